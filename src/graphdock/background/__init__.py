@@ -1,0 +1,1 @@
+"""Work that nobody is calling for: crons, retention and webhook delivery."""

@@ -1,0 +1,1 @@
+"""Files and environment to one frozen `Settings`."""

@@ -1,0 +1,1 @@
+"""Dispatches, executes and recovers runs; reads and writes graph state."""

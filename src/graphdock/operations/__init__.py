@@ -1,0 +1,1 @@
+"""What a caller may do. Every operation authorizes, then acts."""

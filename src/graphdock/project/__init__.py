@@ -1,0 +1,1 @@
+"""The user's code: graphs, factories, app and embeddings."""

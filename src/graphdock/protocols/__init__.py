@@ -1,0 +1,1 @@
+"""Views of the one engine. Each is routes plus pure translators."""

@@ -1,0 +1,1 @@
+"""What the protocols share: routing, bodies, responses, SSE, origins and probes."""
