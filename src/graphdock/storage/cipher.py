@@ -1,0 +1,50 @@
+"""Encryption at rest. A blob that was changed, or written under another key, never decrypts."""
+
+import hashlib
+import hmac
+import os
+
+from graphdock.errors import ConfigError, Unreadable
+
+_NONCE_BYTES = 12
+_KEY_BYTES = (16, 24, 32)
+
+
+class Cipher:
+    """AES-256-GCM under a key derived from `LANGGRAPH_AES_KEY`. A blob is nonce, ciphertext, tag."""
+
+    def __init__(self, key: bytes) -> None:
+        from cryptography.exceptions import InvalidTag
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        self._aes = AESGCM(hmac.digest(key, b"graphdock encryption", "sha256"))
+        self._digest_key = hmac.digest(key, b"graphdock digest", "sha256")
+        self._failures = (InvalidTag, ValueError)
+
+    def encrypt(self, data: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self._aes.encrypt(nonce, data, None)
+
+    def decrypt(self, blob: bytes) -> bytes:
+        try:
+            return self._aes.decrypt(blob[:_NONCE_BYTES], blob[_NONCE_BYTES:], None)
+        except self._failures:
+            raise Unreadable(
+                "Stored data cannot be decrypted: it is damaged, or was written with another LANGGRAPH_AES_KEY."
+            ) from None
+
+    def digest(self, data: bytes) -> bytes:
+        """16 bytes that are equal for equal data, and cannot confirm a guess at it without the key."""
+        return hashlib.blake2b(data, digest_size=16, key=self._digest_key).digest()
+
+
+def make_cipher(key: str | None) -> Cipher | None:
+    if not key:
+        return None
+    raw = key.encode()
+    if len(raw) not in _KEY_BYTES:
+        raise ConfigError(
+            f"LANGGRAPH_AES_KEY is {len(raw)} bytes long, and must be 16, 24 or 32. "
+            "`openssl rand -hex 16` prints a good one."
+        )
+    return Cipher(raw)
