@@ -1,0 +1,82 @@
+"""Logs, traces and metrics: their variables, and the entries of the `observability` key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, SecretStr, field_validator
+
+from graphdock.config.section import REQUIRED, Section, Variables, key, variable
+
+
+def _split(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+class Logs(Variables):
+    level: Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"] = variable(
+        "INFO", "LOG_LEVEL", "The lowest level that is logged."
+    )
+    format: Literal["text", "json"] | None = variable(
+        None, "LOG_FORMAT", "Without it or `ENV_MODE`: text under `dev` or on a terminal, else JSON."
+    )
+    mode: str | None = variable(
+        None, "ENV_MODE", "`LOCAL` and `DEVELOPMENT` log text; anything else logs JSON."
+    )
+    verbosity: Literal["verbose", "standard"] = variable(
+        "verbose", "LOG_VERBOSITY", "`standard` leaves the logger's name and the request id out of text logs."
+    )
+    exclude_paths: Annotated[list[str], BeforeValidator(_split)] = variable(
+        list, "LOG_EXCLUDE_PATHS", "Comma-separated path prefixes whose successful requests are not logged."
+    )
+
+    @field_validator("level", mode="before")
+    @classmethod
+    def _short_names(cls, level: Any) -> Any:
+        return {"WARN": "WARNING", "TRACE": "DEBUG", "FATAL": "CRITICAL"}.get(str(level).upper(), level)
+
+
+class Traces(Variables):
+    targets: list[Literal["LANGFUSE", "PHOENIX", "GENERIC"]] = variable(
+        list, "OTEL_TARGETS", "Comma-separated `LANGFUSE`, `PHOENIX`, `GENERIC`. Each gets every span."
+    )
+    service_name: str = variable("graphdock", "OTEL_SERVICE_NAME", "The service's name in traces.")
+    console: bool = variable(False, "OTEL_CONSOLE_EXPORT", "Also print spans.")
+    otlp_endpoint: str | None = variable(
+        None, "OTEL_EXPORTER_OTLP_ENDPOINT", "The `GENERIC` collector.", repr=False
+    )
+    otlp_headers: SecretStr | None = variable(
+        None, "OTEL_EXPORTER_OTLP_HEADERS", "Its headers, as `k=v,k=v`."
+    )
+    langfuse_url: str = variable(
+        "http://localhost:3000", "LANGFUSE_BASE_URL LANGFUSE_HOST", "Langfuse's address."
+    )
+    langfuse_public_key: str | None = variable(None, "LANGFUSE_PUBLIC_KEY", "Langfuse's public key.")
+    langfuse_secret_key: SecretStr | None = variable(None, "LANGFUSE_SECRET_KEY", "Langfuse's secret key.")
+    phoenix_endpoint: str = variable(
+        "http://127.0.0.1:6006/v1/traces", "PHOENIX_COLLECTOR_ENDPOINT", "Phoenix's collector."
+    )
+    phoenix_api_key: SecretStr | None = variable(None, "PHOENIX_API_KEY", "Phoenix's key.")
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _canonical_names(cls, targets: Any) -> Any:
+        names = (name.upper() for name in _split(targets))
+        return list(dict.fromkeys("GENERIC" if name in ("OTLP", "DEFAULT") else name for name in names))
+
+
+class Metrics(Variables):
+    enabled: bool = variable(False, "ENABLE_PROMETHEUS_METRICS", "Serve `/metrics`.")
+
+
+class Observer(Section):
+    provider: Literal["LANGFUSE", "LANGSMITH", "PHOENIX", "GCP_TRACE", "GCP_LOGGING"] = key(
+        REQUIRED, "Where traces go."
+    )
+    enabled: bool = key(True, "Whether this entry counts.")
+    config: dict[str, Any] = key(dict, "The provider's own settings.", repr=False)
+
+    @field_validator("config")
+    @classmethod
+    def _snake_case(cls, config: dict[str, Any]) -> dict[str, Any]:
+        from pydantic.alias_generators import to_snake
+
+        return {to_snake(name): value for name, value in config.items()}
