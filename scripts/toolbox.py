@@ -1,4 +1,4 @@
-"""Where the programs that the tests need are looked for. Standard library only: it runs before any install."""
+"""Where the tests look for programs. Standard library only: it runs before anything is installed."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
-# PostgreSQL and PgBouncer refuse to run as root, and the user they run as may be unable to enter the checkout.
+# PostgreSQL and PgBouncer refuse to run as root, and another user may be unable to enter the checkout.
 TOOLS = Path(
     os.environ.get("GRAPHDOCK_TEST_TOOLS") or ("/var/cache/graphdock-tests" if IS_ROOT else ROOT / ".tools")
 )

@@ -115,7 +115,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under xdist a file stays on one worker, so its servers start once, unless a test names its own group."""
+    """Under xdist a file stays on one worker, so its servers start once, unless a test names a group."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Database:
-    """An empty PostgreSQL database, or with no `url`, the SQLite file that a server makes beside its config."""
+    """An empty PostgreSQL database or, with no `url`, the SQLite file beside the config."""
 
     url: str | None = None
 

@@ -29,7 +29,7 @@ def query(url: str, sql: str, *arguments) -> list[tuple]:
 
 
 class Postgres(Service):
-    """`postgres` needs no password and every other role does. With a certificate, those roles need TLS too."""
+    """Every role but `postgres` needs a password and, given a certificate, TLS."""
 
     def __init__(self, certificate: Certificate | None = None):
         self._initdb, self._postgres = require("initdb"), require("postgres")

@@ -32,7 +32,7 @@ INHERITED = (
 
 
 def clean_environment(env: dict | None = None) -> dict[str, str]:
-    """Nothing that configures a server is inherited: a developer's database and keys stay out of the tests."""
+    """Nothing that configures a server is inherited, so a developer's database and keys stay out."""
     inherited = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)}
     return {**inherited, "PYTHONUNBUFFERED": "1", **{name: str(value) for name, value in (env or {}).items()}}
 
@@ -72,7 +72,7 @@ class Server(Process):
 
     @cached_property
     def http(self) -> httpx.Client:
-        # No keep-alive: a request must not meet a connection that the server is closing, or one of its last life.
+        # No keep-alive: a request must not meet a connection from before a restart.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         return self._clients.enter_context(httpx.Client(base_url=self.url, timeout=PATIENCE, limits=limits))
 
