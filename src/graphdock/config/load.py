@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from graphdock.config.idun import REFUSED_IN_IDUN, IdunFile, IdunKeys, as_config
 from graphdock.config.observability import Logs, Metrics, Traces
 from graphdock.config.runtime import Crons, Engine, Limits, Redis
 from graphdock.config.section import folded
-from graphdock.config.settings import Server, Settings
+from graphdock.config.settings import Server, Settings, is_langgraph_json
 from graphdock.errors import ConfigError
 
 GROUPS = {
@@ -129,17 +130,13 @@ def _add_project_variables(
             warnings.append(f"{path}: env names {env}, which does not exist.")
         env = read_dotenv(files[-1], environ) if files[-1].exists() else {}
     # `langgraph dev` lets `env` beat the shell. In production a stray file could then redirect the database.
-    env_wins = command == "dev" and _is_langgraph_json(path) and not env_file
+    env_wins = command == "dev" and is_langgraph_json(path) and not env_file
     for name, value in ({**env, **plain} if env_file else {**plain, **env}).items():
         if not name or "=" in name or "\0" in name + value:
             raise ConfigError(f"{path}: env: {name!r} cannot be an environment variable.")
         if name not in environ or (env_wins and name in env):
             environ[name] = value
     return tuple(dict.fromkeys(files))
-
-
-def _is_langgraph_json(path: Path | None) -> bool:
-    return path is not None and path.name.lower() == "langgraph.json"
 
 
 def _read_keys(
@@ -204,7 +201,7 @@ def _where_both_speak(
         result["host"] = "0.0.0.0"
     if "port" not in given and idun:
         result["port"] = idun.server.api.port
-    if "scope" not in file.auth.model_fields_set and _is_langgraph_json(path):
+    if "scope" not in file.auth.model_fields_set and is_langgraph_json(path):
         result["auth"] = file.auth.model_copy(update={"scope": "handlers"})
     if server.webhook_secret:
         result["webhooks"] = file.webhooks.model_copy(update={"secret": server.webhook_secret})
@@ -239,9 +236,19 @@ def _check_deployment(settings: Settings, postgres: bool) -> None:
 
 
 def _advice(settings: Settings, variables: Mapping[str, str], postgres: bool) -> list[str]:
-    advice = []
-    if settings.command not in ("dev", "serve"):
+    if settings.command in _WITHOUT_CONFIG:
         return []
+    advice = [
+        f"{settings.config_path}: dependencies: there is no folder {folder}."
+        for folder in settings.dependency_folders
+        if not folder.exists()
+    ]
+    theirs = settings.idun_database
+    if theirs and os.path.isfile(theirs):
+        advice.append(
+            f"{theirs} holds Idun's conversations, and is left as it is. "
+            f"To continue them here, stop the server and run `graphdock import {shlex.quote(theirs)}`."
+        )
     if not settings.graphs:
         advice.append(f"{settings.config_path} names no graphs.")
     if not settings.auth.enabled and not settings.binds_loopback and settings.role != "worker":

@@ -1,6 +1,7 @@
 """Everything that the server is told, in one frozen object. `graphdock.config.load` builds it."""
 
 import ipaddress
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +14,11 @@ from graphdock.config.runtime import Crons, Database, Engine, Limits, Redis
 from graphdock.config.section import Variables, variable
 
 Role = Literal["all", "api", "worker"]
+
+
+def is_langgraph_json(path: Path | None) -> bool:
+    """Such a file gets the behaviour of LangChain's server where that differs from Aegra's."""
+    return path is not None and path.name.lower() == "langgraph.json"
 
 
 class Server(Variables):
@@ -85,6 +91,19 @@ class Settings(ConfigFile, Server):
     logs: Logs = Field(default_factory=Logs)
     traces: Traces = Field(default_factory=Traces)
     metrics: Metrics = Field(default_factory=Metrics)
+
+    @property
+    def is_langgraph_json(self) -> bool:
+        return is_langgraph_json(self.config_path)
+
+    @property
+    def dependency_folders(self) -> list[Path]:
+        """The `dependencies` that are folders, or are written as one. The rest are packages."""
+        return [
+            self.root / entry
+            for entry in (written.replace("\\", "/") for written in self.dependencies)
+            if entry.startswith((".", "/")) or os.path.isdir(self.root / entry)
+        ]
 
     @property
     def server_url(self) -> str:

@@ -1,0 +1,92 @@
+"""One way out for our logs, the project's and its libraries'. A traceback never shows local variables."""
+
+import io
+import logging
+import sys
+from typing import Any
+
+import structlog
+from structlog.typing import EventDict, Processor
+
+from graphdock import wire
+from graphdock.config.settings import Settings
+
+# These log a line for each request or file at INFO, and at DEBUG they log headers, which hold credentials.
+_CHATTY = (
+    "httpx",
+    "httpcore",
+    "openai",
+    "anthropic",
+    "urllib3",
+    "websockets",
+    "watchfiles",
+    "asyncio",
+    "uvicorn",
+)
+
+
+def configure_logs(settings: Settings) -> None:
+    """Give uvicorn `log_config=None`, so that its logs come this way too."""
+    level = logging.getLevelNamesMapping()[settings.logs.level]
+    as_text = _wants_text(settings)
+    if isinstance(sys.stderr, io.TextIOWrapper):
+        sys.stderr.reconfigure(errors="backslashreplace")
+    annotate: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.stdlib.add_log_level,
+        structlog.stdlib.add_logger_name,
+        structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False)
+        if as_text
+        else structlog.processors.TimeStamper(fmt="iso"),
+    ]
+    render = _text(settings) if as_text else [structlog.processors.format_exc_info, _json]
+
+    handler = _Handler()
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            foreign_pre_chain=[*annotate, structlog.stdlib.ExtraAdder()],
+            processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, *render],
+        )
+    )
+    root = logging.getLogger()
+    root.handlers = [*(other for other in root.handlers if not isinstance(other, _Handler)), handler]
+    root.setLevel(level)
+    for name in _CHATTY:
+        logging.getLogger(name).setLevel(max(level, logging.WARNING))
+    logging.captureWarnings(True)
+    structlog.configure(
+        processors=[*annotate, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        cache_logger_on_first_use=True,
+    )
+
+
+class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
+    """Marks our handler, so that configuring again replaces it and leaves others alone."""
+
+
+def _wants_text(settings: Settings) -> bool:
+    if settings.logs.format:
+        return settings.logs.format == "text"
+    if settings.logs.mode:
+        return settings.logs.mode.upper() in ("LOCAL", "DEVELOPMENT")
+    return settings.command != "serve" or sys.stderr.isatty()
+
+
+def _text(settings: Settings) -> list[Processor]:
+    hidden = ("logger", "request_id") if settings.logs.verbosity == "standard" else ()
+
+    def trim(_logger: Any, _method: str, event: EventDict) -> EventDict:
+        return {name: value for name, value in event.items() if name not in (*hidden, "color_message")}
+
+    colors = sys.stderr.isatty() and sys.platform != "win32"
+    return [
+        trim,
+        structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=structlog.dev.plain_traceback),
+    ]
+
+
+def _json(_logger: Any, _method: str, event: EventDict) -> str:
+    event.pop("color_message", None)
+    return wire.dumps(event).decode()
