@@ -31,10 +31,10 @@ def query(url: str, sql: str, *arguments) -> list[tuple]:
 class Postgres(Service):
     """Every role but `postgres` needs a password and, given a certificate, TLS."""
 
-    def __init__(self, certificate: Certificate | None = None):
+    def __init__(self, certificate: Certificate | None = None, fsync: bool = False):
         self._initdb, self._postgres = require("initdb"), require("postgres")
         super().__init__()
-        self._certificate = certificate
+        self._certificate, self._fsync = certificate, fsync
 
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
@@ -73,7 +73,7 @@ class Postgres(Service):
             "hba_file": self.write("hba.conf", rules),
             "max_connections": 400,
             # The tests end processes, never the machine, so what is in the page cache is safe.
-            "fsync": "off",
+            "fsync": "on" if self._fsync else "off",
         }
         if self._certificate:
             settings["ssl"] = "on"

@@ -22,7 +22,7 @@ def eventually(probe, seconds: float = PATIENCE):
     deadline = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(0.03)
     return result
 
 
