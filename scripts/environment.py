@@ -1,0 +1,39 @@
+"""The checkout's own virtual environment, at the versions in constraints.txt. Standard library only."""
+
+import shutil
+import subprocess
+import sys
+
+from scripts.toolbox import ROOT
+
+VENV = ROOT / ".venv"
+BIN = VENV / "bin"
+
+
+def run_or_exit(*command, advice: str) -> None:
+    if subprocess.run(command, cwd=ROOT).returncode:
+        sys.exit(advice)
+
+
+def recent_python() -> str:
+    if sys.version_info >= (3, 11):  # noqa: UP036 - this file runs on whatever `python3` is
+        return sys.executable
+    for minor in range(11, 20):
+        if found := shutil.which(f"python3.{minor}"):
+            return found
+    sys.exit(f"graphdock needs Python 3.11 or later; this is {sys.version.split()[0]}.")
+
+
+def install(*requirements: str) -> None:
+    """Takes a moment when everything is already there."""
+    python, advice = BIN / "python", f"Could not set up {VENV}: see the error above."
+    if not python.exists():
+        print(f"Setting up {VENV}", flush=True)
+        run_or_exit(recent_python(), "-m", "venv", "--without-pip", VENV, advice=advice)
+    uv = shutil.which("uv", path=BIN) or shutil.which("uv")
+    if not uv:
+        run_or_exit(python, "-m", "ensurepip", advice=f"{advice} On Debian and Ubuntu, install python3-venv.")
+        run_or_exit(python, "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "uv", advice=advice)
+        uv = BIN / "uv"
+    options = ["--quiet", "--python", python, "--constraints", "constraints.txt"]
+    run_or_exit(uv, "pip", "install", *options, *requirements, advice=advice)
