@@ -1,4 +1,4 @@
-"""A self-hosted server for LangGraph agents. Its public names load on first use, so importing it costs nothing."""
+"""A self-hosted server for LangGraph agents. Its public names load on first use."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -44,7 +44,7 @@ class Authorizer:
         self._studio_is_let_in = studio_is_let_in
 
     async def authorize(self, caller: Caller, resource: str, action: str, value: Json) -> Scope:
-        """The rows that the action may touch. The handler may change `value`, also by replacing its entries."""
+        """The rows that the action may touch. The handler may change or replace entries of `value`."""
         if not self.enabled:
             return EVERYTHING
         identity = caller.user.identity
@@ -68,7 +68,7 @@ class Authorizer:
         return Scope(identity, narrowed)
 
     async def store_namespace(self, caller: Caller, action: str, value: Json) -> Namespace:
-        """The stored namespace (a prefix, for a search or a listing) for the client's `value["namespace"]`.
+        """The stored namespace for the client's `value["namespace"]`, which is a prefix in a search.
 
         Replies show stored namespaces, and a client may send those back.
         """
@@ -92,7 +92,7 @@ class Authorizer:
         return private_namespace(caller.user, given, self._store_scopes)
 
     def _without_changes(self, answer: Json, resource: str, action: str, value: Json) -> Json:
-        """The filter in a handler's dict. Aegra's handlers return changes in it too: those go into `value`."""
+        """The filter in a handler's dict. The changes that Aegra's handlers put in it go into `value`."""
         if action == "create_run":
             for name in ("config", "context"):
                 if isinstance(answer.get(name), dict):

@@ -1,4 +1,4 @@
-"""A request's body arrives once. What an auth handler reads of it is kept, so that the route can read it too."""
+"""A request's body arrives once. What an auth handler reads of it is kept for the route."""
 
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any

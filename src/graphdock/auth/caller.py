@@ -1,6 +1,6 @@
 """Who is calling. Every operation takes a `Caller`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, KeysView, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +31,9 @@ class User(BaseModel):
 
     def __contains__(self, key: object) -> bool:
         return key in self.to_dict()
+
+    def keys(self) -> KeysView[str]:
+        return self.to_dict().keys()
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         # Extra fields may be tokens, and a repr ends up in logs and traces.

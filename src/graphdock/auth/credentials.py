@@ -11,13 +11,13 @@ from graphdock.auth.headers import Headers
 
 
 class ApiKeys:
-    """Every key is compared on every request, as a digest, so that timing shows neither a key nor its length."""
+    """All keys are compared, as digests, so that timing shows neither a key nor its length."""
 
     def __init__(self, keys: Iterable[tuple[str, User]]) -> None:
         self._keys = [(hashlib.sha256(key.encode()).digest(), user) for key, user in keys]
 
     def user_of(self, headers: Headers) -> User | None:
-        # The SDK fills `x-api-key` from LANGSMITH_API_KEY by itself, so a wrong one does not hide a bearer key.
+        # The SDK fills `x-api-key` from LANGSMITH_API_KEY by itself, so both headers are tried.
         for offered in (headers.bearer_token(), headers.get("x-api-key")):
             if offered:
                 digest = hashlib.sha256(offered.encode("latin-1")).digest()

@@ -1,4 +1,4 @@
-"""From the dict that an `@auth.on` handler returns to a `Filter`. What is not understood is an error, never skipped."""
+"""From an `@auth.on` handler's dict to a `Filter`. What is not understood is an error, never skipped."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Where a signed-in user's store items live when no handler says: under a prefix that no other user can name."""
+"""Unless a handler says otherwise, a user's store items live under a prefix that no other user can name."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Bearer tokens from an OpenID Connect issuer. A token counts only under a public key that the issuer publishes."""
+"""Bearer tokens of an OpenID Connect issuer. One counts only under a public key that the issuer publishes."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ _CLOCK_SKEW = 30
 
 
 class IssuerKeys:
-    """The issuer's signing keys. They are fetched again when old, and when a token names one that is not here."""
+    """The issuer's signing keys. They are fetched again when old, or when a token names a new one."""
 
     def __init__(self, issuer: str, clock: Callable[[], float]) -> None:
         self._discovery_url = issuer.rstrip("/") + "/.well-known/openid-configuration"
@@ -131,7 +131,7 @@ class OidcVerifier:
         raise jwt.InvalidSignatureError
 
     def _is_listed(self, email: str | None, claims: dict[str, Any]) -> bool:
-        # Some issuers send the flag as text, and some leave it out because they issue the addresses themselves.
+        # Some issuers send the flag as text, and those that issue the addresses themselves leave it out.
         if not email or "@" not in email or claims.get("email_verified", True) not in (True, "true"):
             return False
         return email.lower() in self._emails or email.lower().rpartition("@")[2] in self._domains

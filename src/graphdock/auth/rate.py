@@ -12,8 +12,10 @@ _WINDOW = 60.0
 class RequestRate:
     """Allows a minute's requests at once, and gives them back evenly over the minute."""
 
-    def __init__(self, per_minute: int, setting: str, clock: Callable[[], float] = time.monotonic) -> None:
-        self._refusal = f"More than {per_minute} requests a minute. {setting} sets this limit."
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._refusal = (
+            f"More than {per_minute} requests a minute. auth.limits.requests_per_minute sets this."
+        )
         self._cost = _WINDOW / per_minute
         self._clock = clock
         self._paid_off_at: dict[str, float] = {}

@@ -4,10 +4,9 @@ import hashlib
 import hmac
 import os
 
-from graphdock.errors import ConfigError, Unreadable
+from graphdock.errors import Unreadable
 
 _NONCE_BYTES = 12
-_KEY_BYTES = (16, 24, 32)
 
 
 class Cipher:
@@ -30,7 +29,7 @@ class Cipher:
             return self._aes.decrypt(blob[:_NONCE_BYTES], blob[_NONCE_BYTES:], None)
         except self._failures:
             raise Unreadable(
-                "Stored data cannot be decrypted: it is damaged, or was written with another LANGGRAPH_AES_KEY."
+                "Stored data cannot be decrypted: it is damaged, or LANGGRAPH_AES_KEY has changed."
             ) from None
 
     def digest(self, data: bytes) -> bytes:
@@ -39,12 +38,4 @@ class Cipher:
 
 
 def make_cipher(key: str | None) -> Cipher | None:
-    if not key:
-        return None
-    raw = key.encode()
-    if len(raw) not in _KEY_BYTES:
-        raise ConfigError(
-            f"LANGGRAPH_AES_KEY is {len(raw)} bytes long, and must be 16, 24 or 32. "
-            "`openssl rand -hex 16` prints a good one."
-        )
-    return Cipher(raw)
+    return Cipher(key.encode()) if key else None

@@ -10,7 +10,7 @@ from graphdock.auth.caller import User, current_caller
 from graphdock.errors import Refused, TooLarge, Unavailable
 
 SIGN_IN = "graphdock.sign_in"
-"""The scope's entry for `async (connection) -> Caller`, which the server puts on every request to a custom route."""
+"""The scope's entry for `async (connection) -> Caller`. Every request to a custom route has it."""
 
 
 async def require_auth(connection: HTTPConnection) -> User:
