@@ -30,7 +30,7 @@ def refund(order_id: str) -> str:
 
 
 def choose_model():
-    """The model that MODEL names, else a small one of the provider whose key is set, else the scripted one."""
+    """What MODEL names, else a small model of the provider whose key is set, else the scripted one."""
     name = os.environ.get("MODEL") or next(
         (name for key, name in MODELS.items() if os.environ.get(key)), None
     )

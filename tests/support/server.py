@@ -25,7 +25,7 @@ INHERITED = (
     "LD_",
     "SSL_",
     "HF_",
-    "PYTHON",
+    "PYTHONPATH",
     "COVERAGE_",
     "REQUESTS_CA",
 )
