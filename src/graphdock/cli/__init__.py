@@ -1,1 +1,34 @@
 """The command line. Commands import the server late, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from graphdock.cli.dev import dev
+from graphdock.cli.serve import serve
+from graphdock.cli.version import version, version_flag
+from graphdock.errors import GraphdockError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="A self-hosted server for LangGraph agents.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(version_flag)
+    app.command()(dev)
+    app.command()(serve)
+    app.command()(version)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except GraphdockError as error:
+        typer.secho(f"Error: {error}", err=True, fg="red")
+        sys.exit(1)

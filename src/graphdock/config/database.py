@@ -29,7 +29,7 @@ def choose_database(
         theirs = sqlite_file(idun.db_url, root, "agent.config.checkpointer.db_url")
         url, path = None, theirs.with_name(f"{theirs.stem}.graphdock{theirs.suffix}")
     elif url and (not idun or database.required):
-        url, path = None, sqlite_file(url, root, "DATABASE_URL")
+        path, url = sqlite_file(url, root, "DATABASE_URL"), None
     else:
         url = postgres_url_of_parts(variables) if use_parts else None
         if url is None and database.required:

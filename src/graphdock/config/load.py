@@ -15,11 +15,11 @@ from graphdock.config.file import PASSED_OVER, REFUSED, ConfigFile
 from graphdock.config.idun import REFUSED_IN_IDUN, IdunFile, IdunKeys, as_config_file, with_braces
 from graphdock.config.observability import Logs, Metrics, Traces
 from graphdock.config.runtime import Crons, Engine, Limits, Redis
-from graphdock.config.section import folded
+from graphdock.config.section import Variables, folded
 from graphdock.config.settings import Server, Settings, is_langgraph_json
 from graphdock.errors import ConfigError
 
-GROUPS = {
+GROUPS: dict[str, type[Variables]] = {
     "engine": Engine,
     "limits": Limits,
     "crons": Crons,
@@ -63,6 +63,9 @@ def load_settings(
     flags = {"HOST": host, "PORT": port, "GRAPHDOCK_ROLE": role, "GRAPHDOCK_WORKERS": workers}
     variables = for_settings(environ) | {name: str(flag) for name, flag in flags.items() if flag is not None}
 
+    if command == "dev":
+        variables.setdefault("WORKER_DRAIN_TIMEOUT", "2")  # a reload should not wait for a slow node
+
     file, idun = _read_keys(document, environ, str(path), warnings)
     server = validated(Server, variables, variables)
     redis = validated(Redis, variables, variables)
@@ -77,6 +80,7 @@ def load_settings(
         "config_path": path,
         "command": command,
         "env_files": env_files,
+        "host_is_chosen": "host" in server.model_fields_set,
         "is_idun": idun is not None,
         "redis": redis if redis.enabled else None,
         "database": choose_database(variables, root, saver, use_parts=postgres or command != "dev"),

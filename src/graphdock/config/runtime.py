@@ -85,7 +85,9 @@ class Engine(Variables):
         "if only one of the two is set, the other follows.",
         gt=0,
     )
-    drain_s: float = variable(30, "WORKER_DRAIN_TIMEOUT", "Seconds that runs get to stop at shutdown.", ge=0)
+    drain_s: float = variable(
+        30, "WORKER_DRAIN_TIMEOUT", "Seconds that runs get to stop at shutdown; 2 under `dev`.", ge=0
+    )
     run_timeout_s: float = variable(3600, "BG_JOB_TIMEOUT_SECS", "Seconds after which a run times out.", gt=0)
     max_retries: int = variable(3, "BG_JOB_MAX_RETRIES", "How often a run is resumed after a crash.", ge=0)
     poll_s: float = variable(1, "POSTGRES_POLL_INTERVAL_SECONDS", "Seconds between looks at the queue.", gt=0)

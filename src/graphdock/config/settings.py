@@ -71,6 +71,7 @@ class Settings(ConfigFile, Server):
     """The config file's folder."""
     config_path: Path | None = None
     command: str = "serve"
+    host_is_chosen: bool = False
     is_idun: bool = False
     """The file is Idun Engine's: it has one graph, whose id is the agent's name."""
     idun_database: str | None = Field(None, repr=False)

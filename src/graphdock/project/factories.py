@@ -111,7 +111,7 @@ class Factory:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 continue
             role = self._role_of(parameter)
-            if role in (taken for taken, _ in filled.values()):
+            if any(role == taken for taken, _ in filled.values()):
                 if parameter.default is not parameter.empty:
                     continue
                 raise ConfigError(

@@ -26,8 +26,8 @@ def prepare_imports(settings: Settings) -> None:
     # LangChain's server appends them, so its projects may have files named like installed modules.
     if not settings.is_langgraph_json:
         sys.path[:] = dict.fromkeys([*folders, *sys.path])
-    for folder in [*folders, settings.root, Path.cwd()]:
-        _append_to_path(Path(folder))
+    for folder in [*map(Path, folders), settings.root, Path.cwd()]:
+        _append_to_path(folder)
 
 
 def load_object(spec: str, root: Path, *, key: str) -> Any:

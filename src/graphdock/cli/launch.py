@@ -1,0 +1,77 @@
+"""What a command was told. Each instance reads its settings afresh, so a reload sees every change."""
+
+import os
+from collections.abc import MutableMapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from graphdock.config.load import load_settings
+from graphdock.config.settings import Settings
+from graphdock.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Debugger:
+    host: str
+    port: int
+    wait: bool
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str
+    config: Path | None = None
+    host: str | None = None
+    port: int | None = None
+    env_file: Path | None = None
+    workers: int | None = None
+    role: str | None = None
+    postgres: bool = False
+    overrides: dict[str, str] = field(default_factory=dict, repr=False)
+    studio_url: str | None = None
+    ssl_certfile: Path | None = None
+    ssl_keyfile: Path | None = None
+    debugger: Debugger | None = None
+    scratch: Path | None = None
+    """A folder that goes when the command ends."""
+
+    def preview(self) -> Settings:
+        """The settings, with the environment left alone: a child must not inherit an old `.env`."""
+        return self.settings(dict(os.environ))
+
+    def settings(self, environ: MutableMapping[str, str] | None = None) -> Settings:
+        settings = load_settings(
+            self.config,
+            command=self.command,
+            host=self.host,
+            port=self.port,
+            role=self.role,
+            workers=self.workers,
+            env_file=self.env_file,
+            postgres=self.postgres,
+            overrides=self.overrides,
+            environ=environ,
+        )
+        changes: dict[str, Any] = {"ssl_certfile": self.ssl_certfile, "ssl_keyfile": self.ssl_keyfile}
+        if self.ssl_certfile or self.ssl_keyfile:
+            self._check_certificate()
+        if self.studio_url:
+            changes["studio_url"] = self.studio_url.rstrip("/")
+        if settings.database.temporary and self.scratch:
+            changes["database"] = settings.database.model_copy(
+                update={"sqlite_path": self.scratch / "graphdock.db"}
+            )
+        return settings.model_copy(update=changes)
+
+    def _check_certificate(self) -> None:
+        import ssl
+
+        if self.ssl_certfile is None:
+            raise ConfigError("--ssl-keyfile needs --ssl-certfile.")
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.ssl_certfile, self.ssl_keyfile)
+        except OSError as error:
+            raise ConfigError(
+                f"--ssl-certfile and --ssl-keyfile must be a certificate and its key, in PEM form ({error})."
+            ) from None
