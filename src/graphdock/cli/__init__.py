@@ -5,7 +5,11 @@ import sys
 import typer
 
 from graphdock.cli.dev import dev
+from graphdock.cli.dockerfile import dockerfile
+from graphdock.cli.down import down
+from graphdock.cli.init import init
 from graphdock.cli.serve import serve
+from graphdock.cli.up import up
 from graphdock.cli.version import version, version_flag
 from graphdock.errors import GraphdockError
 
@@ -20,8 +24,12 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(version_flag)
+    app.command()(init)
     app.command()(dev)
     app.command()(serve)
+    app.command()(up)
+    app.command()(down)
+    app.command()(dockerfile)
     app.command()(version)
     return app
 

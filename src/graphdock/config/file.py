@@ -56,9 +56,9 @@ class ConfigFile(Section):
     observability: list[Observer] = key(list, "Where traces go, beside those that variables name.")
 
     python_version: str | None = key(None, "For images: the version of Python, 3.11 or later.")
-    base_image: str | None = key(None, "For images: the image to build on.")
+    base_image: str | None = key(None, "For images: a Debian-based image with Python to build on.")
     dockerfile_lines: list[str] = key(list, "For images: lines added to the Dockerfile.")
-    pip_config_file: str | None = key(None, "For images: a pip configuration file.")
+    pip_config_file: str | None = key(None, "For images: refused. Name the index in `pyproject.toml`.")
     source: Source | None = key(None, "For images: a uv project or workspace to install.")
 
     @field_validator("graphs")
