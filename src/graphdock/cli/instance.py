@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from graphdock.cli.launch import Debugger, Launch
 from graphdock.cli.sockets import port_of
+from graphdock.config.file import ConfigFile
 from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError, GraphdockError
 from graphdock.telemetry.logs import configure_logs
@@ -39,7 +40,7 @@ def run_instance(launch: Launch, sockets: list[socket.socket], on_ready: Callabl
 def _naming_the_file(settings: Settings, message: str) -> str:
     """A message that starts with a key of the config file gets the file's name in front."""
     section = message.partition(":")[0].partition(".")[0].partition("[")[0]
-    return f"{settings.config_path}: {message}" if section in Settings.model_fields else message
+    return f"{settings.config_path}: {message}" if section in ConfigFile.model_fields else message
 
 
 def _attach(debugger: Debugger) -> None:

@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -24,6 +25,19 @@ _EXPECTED = {
 }
 
 
+@dataclass(frozen=True)
+class Unknown:
+    """A key that its section does not have."""
+
+    source: str
+    path: str
+    nearest: str | None
+    is_object: bool
+
+    def __str__(self) -> str:
+        return f"{self.source}: unknown key `{self.path}` is ignored.{_hint(self.nearest)}"
+
+
 def read_document(path: Path) -> dict[str, Any]:
     try:
         content = path.read_bytes()
@@ -33,8 +47,20 @@ def read_document(path: Path) -> dict[str, Any]:
         raise ConfigError(
             f'{path} is empty. A config looks like {{"graphs": {{"agent": "./graph.py:graph"}}}}.'
         )
+
+    def make_object(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+        # Parsers keep the last of two, which may silently be the one without the protection.
+        result: dict[Any, Any] = {}
+        for name, value in pairs:
+            if result.setdefault(name, value) is not value and result[name] != value:
+                raise ConfigError(f"{path}: `{name}` is given twice. Keep one.")
+        return result
+
     try:
-        document = _yaml(content, path) if path.suffix.lower() in (".yaml", ".yml") else json.loads(content)
+        if is_yaml(path):
+            document = _yaml(content, path, make_object)
+        else:
+            document = json.loads(content, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         raise ConfigError(
             f"{path} is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}. "
@@ -49,11 +75,17 @@ def read_document(path: Path) -> dict[str, Any]:
     return document
 
 
-def _yaml(content: bytes, path: Path) -> Any:
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def _yaml(content: bytes, path: Path, make_object: Any) -> Any:
     import yaml
 
+    from graphdock.config.yaml_text import parse_yaml
+
     try:
-        return yaml.safe_load(content)
+        return parse_yaml(content, make_object)
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a secret.
         mark = error.problem_mark
@@ -76,10 +108,14 @@ def look_up(document: Any, dotted: str) -> Any:
     return document
 
 
+def is_off(value: Any) -> bool:
+    return str(value).lower() in ("false", "no", "off", "0")
+
+
 def expand(value: Any, variables: Mapping[str, str], source: str, path: str, *, strict: bool = True) -> Any:
     """`value` with `${NAME}` and `${NAME:-default}` filled in. `$${` stands for `${`."""
     if isinstance(value, dict):
-        strict = strict and look_up(value, "enabled") is not False
+        strict = strict and not is_off(look_up(value, "enabled"))
         return {
             name: expand(item, variables, source, _below(path, name), strict=strict)
             for name, item in value.items()
@@ -102,7 +138,7 @@ def expand(value: Any, variables: Mapping[str, str], source: str, path: str, *, 
     return _REFERENCE.sub(fill, value) if isinstance(value, str) else value
 
 
-def respell(kind: Any, value: Any, source: str, unknown: list[str], path: str = "") -> Any:
+def respell(kind: Any, value: Any, source: str, unknown: list[Unknown], path: str = "") -> Any:
     """`value` with its keys spelled as `kind` spells them. Keys that it lacks are described in `unknown`."""
     for option in alternatives(kind):
         if is_section(option) and isinstance(value, dict):
@@ -120,14 +156,14 @@ def respell(kind: Any, value: Any, source: str, unknown: list[str], path: str = 
 
 
 def _respell_section(
-    section: type[Section], data: dict[Any, Any], source: str, unknown: list[str], path: str
+    section: type[Section], data: dict[Any, Any], source: str, unknown: list[Unknown], path: str
 ) -> dict[str, Any]:
     names = {folded(name): name for name in section.model_fields}
     result: dict[str, Any] = {}
     for written, value in data.items():
         if (name := names.get(folded(str(written)))) is None:
-            hint = did_you_mean(str(written), names.values())
-            unknown.append(f"{source}: unknown key `{_below(path, written)}` is ignored.{hint}")
+            nearest = _nearest(str(written), names.values())
+            unknown.append(Unknown(source, _below(path, written), nearest, isinstance(value, dict)))
         elif name in result:
             raise ConfigError(f"{source}: {_below(path, name)} is given twice, in two spellings. Keep one.")
         else:
@@ -138,8 +174,15 @@ def _respell_section(
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
-    return f" Did you mean `{nearest[0]}`?" if nearest else ""
+    return _hint(_nearest(name, known))
+
+
+def _nearest(name: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)), None)
+
+
+def _hint(nearest: str | None) -> str:
+    return f" Did you mean `{nearest}`?" if nearest else ""
 
 
 def validated(section: type[S], data: Any, variables: Mapping[str, str], source: str = "") -> S:

@@ -93,10 +93,10 @@ REFUSED = {
     "which another saver cannot join. Remove the key; `graphdock import` brings existing threads over.",
     "checkpointer.serde.pickle_fallback": "Unpickling stored bytes can run any code. Remove the key "
     "or set it to false.",
-    "encryption.path": "Custom encryption handlers are not supported. Remove the key, and set "
+    "encryption": "Custom encryption handlers are not supported. Remove the key, and set "
     "LANGGRAPH_AES_KEY "
     "to encrypt data at rest.",
-    "priority.path": "Runs start in the order in which they arrive. Remove the key.",
+    "priority": "Runs start in the order in which they arrive. Remove the key.",
     "ui": "Generative UI components need a Node bundler, which graphdock does not have. Remove the key, and "
     "bundle the components with your front end.",
 }

@@ -9,13 +9,14 @@ from typing import Any
 
 from graphdock.config.checkpointer import Checkpointer, ThreadTtl
 from graphdock.config.database import choose_database, has_postgres_parts, sqlite_file
-from graphdock.config.document import expand, look_up, read_document, respell, validated
+from graphdock.config.document import Unknown, look_up, read_document, respell, validated
 from graphdock.config.environment import CONFIG_NAMES, find_config, for_settings, read_dotenv
-from graphdock.config.file import PASSED_OVER, REFUSED, ConfigFile
-from graphdock.config.idun import REFUSED_IN_IDUN, IdunFile, IdunKeys, as_config_file, with_braces
+from graphdock.config.file import ConfigFile
+from graphdock.config.idun import IdunKeys
+from graphdock.config.keys import read_keys
 from graphdock.config.observability import Logs, Metrics, Traces
 from graphdock.config.runtime import Crons, Engine, Limits, Redis
-from graphdock.config.section import Variables, folded
+from graphdock.config.section import Variables
 from graphdock.config.settings import Server, Settings, is_langgraph_json
 from graphdock.errors import ConfigError
 
@@ -29,8 +30,6 @@ GROUPS: dict[str, type[Variables]] = {
 }
 """The fields of `Settings` that are read from variables and nothing else."""
 
-# Elsewhere in a JSON file `${NAME}` is left alone, because `dockerfile_lines` has its own use for it.
-_EXPANDED_IN_JSON = ("auth", "guardrails", "mcp_servers", "observability", "prompts", "webhooks")
 _WITHOUT_CONFIG = ("db", "import")
 
 
@@ -66,7 +65,7 @@ def load_settings(
     if command == "dev":
         variables.setdefault("WORKER_DRAIN_TIMEOUT", "2")  # a reload should not wait for a slow node
 
-    file, idun = _read_keys(document, environ, str(path), warnings)
+    file, idun = read_keys(document, path, environ, warnings) if path else (ConfigFile(), None)
     server = validated(Server, variables, variables)
     redis = validated(Redis, variables, variables)
     saver = idun.agent.config.checkpointer if idun else None
@@ -143,46 +142,6 @@ def _add_project_variables(
     return tuple(dict.fromkeys(files))
 
 
-def _read_keys(
-    document: dict[str, Any], environ: Mapping[str, str], source: str, warnings: list[str]
-) -> tuple[ConfigFile, IdunKeys | None]:
-    for name, reason in (REFUSED | REFUSED_IN_IDUN).items():
-        if look_up(document, name):
-            raise ConfigError(f"{source}: {name} is not supported. {reason}")
-    is_yaml = not source.lower().endswith(".json")
-    is_idun = is_yaml and (look_up(document, "agent") is not None or look_up(document, "graphs") is None)
-    is_idun = is_idun and bool(document)
-    quiet = {folded(name) for name in (*PASSED_OVER, "ui", "encryption", "priority")}
-    document = {name: value for name, value in document.items() if folded(str(name)) not in quiet}
-    unknown: list[str] = []
-    data = respell(IdunFile if is_idun else ConfigFile, document, source, unknown)
-    if is_idun:
-        data["observability"] = with_braces(data.get("observability", []))
-        if look_up(data, "agent.config.observability"):
-            data["agent"]["config"]["observability"] = with_braces(data["agent"]["config"]["observability"])
-    for name in (
-        data.keys() - {"dockerfile_lines", "env"} if is_yaml else data.keys() & set(_EXPANDED_IN_JSON)
-    ):
-        # A prompt may well hold `${...}` that is meant for its reader.
-        data[name] = expand(data[name], environ, source, name, strict=name != "prompts")
-    try:
-        idun = validated(IdunKeys, data, environ, source) if is_idun else None
-        file = validated(ConfigFile, as_config_file(data, idun) if idun else data, environ, source)
-    except ConfigError as error:
-        # A required key is most often missing because it is misspelled.
-        raise ConfigError("\n".join([str(error), *unknown])) from None
-    if not file.auth.enabled and (misspelled := [text for text in unknown if _is_about_auth(text)]):
-        raise ConfigError(
-            f"{misspelled[0]} As it stands the server would be open to anyone, so correct or remove it."
-        )
-    warnings.extend(unknown)
-    return file, idun
-
-
-def _is_about_auth(warning: str) -> bool:
-    return "unknown key `auth." in warning
-
-
 def _where_both_speak(
     file: ConfigFile,
     server: Server,
@@ -220,7 +179,10 @@ def _thread_ttl(text: str, warnings: list[str]) -> ThreadTtl:
         data = json.loads(text) if text.startswith("{") else {"default_ttl": float(text)}
     except ValueError:
         raise ConfigError(f'{source}: must be minutes, or JSON such as {{"default_ttl": 60}}.') from None
-    return validated(ThreadTtl, respell(ThreadTtl, data, source, warnings), {}, source)
+    unknown: list[Unknown] = []
+    data = respell(ThreadTtl, data, source, unknown)
+    warnings.extend(map(str, unknown))
+    return validated(ThreadTtl, data, {}, source)
 
 
 def _check_deployment(settings: Settings, postgres: bool) -> None:
