@@ -1,5 +1,6 @@
 """The keys of a config file. Paths in it are relative to its folder."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import field_validator, model_validator
@@ -14,6 +15,7 @@ from graphdock.config.section import REQUIRED, Section, key
 from graphdock.config.store import Store
 from graphdock.config.webhooks import Webhooks
 
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _JAVASCRIPT = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 
@@ -64,7 +66,7 @@ class ConfigFile(Section):
     @field_validator("graphs")
     @classmethod
     def _ids_are_not_blank(cls, graphs: dict[str, GraphEntry]) -> dict[str, GraphEntry]:
-        if not all(graph_id.strip() and graph_id.isprintable() for graph_id in graphs):
+        if not all(graph_id.strip() and not _UNPRINTABLE.search(graph_id) for graph_id in graphs):
             raise ValueError("a graph's id must be printable text")
         return graphs
 

@@ -138,7 +138,12 @@ def _add_project_variables(
         if not name or "=" in name or "\0" in name + value:
             raise ConfigError(f"{path}: env: {name!r} cannot be an environment variable.")
         if name not in environ or (env_wins and name in env):
-            environ[name] = value
+            try:
+                environ[name] = value
+            except UnicodeEncodeError:
+                raise ConfigError(
+                    f"The value of {name} does not fit this system's encoding. Set PYTHONUTF8=1."
+                ) from None
     return tuple(dict.fromkeys(files))
 
 

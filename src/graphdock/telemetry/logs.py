@@ -30,7 +30,9 @@ def configure_logs(settings: Settings) -> None:
     level = logging.getLevelNamesMapping()[settings.logs.level]
     as_text = _wants_text(settings)
     if isinstance(sys.stderr, io.TextIOWrapper):
-        sys.stderr.reconfigure(errors="backslashreplace")
+        sys.stderr.reconfigure(encoding=None if as_text else "utf-8", errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     annotate: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
