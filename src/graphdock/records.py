@@ -1,0 +1,175 @@
+"""The nouns. Times are microseconds since the Unix epoch, which both databases store and compare alike."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from graphdock.wire import Json
+
+RunStatus = Literal["pending", "running", "success", "error", "timeout", "interrupted"]
+ThreadStatus = Literal["idle", "busy", "interrupted", "error"]
+Strategy = Literal["enqueue", "reject", "interrupt", "rollback"]
+Durability = Literal["sync", "async", "exit"]
+Cancel = Literal["interrupt", "rollback", "timeout"]
+
+SECOND = 1_000_000
+UNFINISHED = ("pending", "running")
+EPOCH = 1 << 28
+"""A position is `epoch * EPOCH + n`. Each claim of a run and each state update starts an epoch."""
+
+_UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
+_DEFAULT_ASSISTANTS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def iso(moment: int) -> str:
+    return (_UNIX_EPOCH + timedelta(microseconds=moment)).isoformat(timespec="microseconds")
+
+
+def new_id() -> str:
+    """A version 7 UUID: ids that rise with time keep index inserts on one page."""
+    tail = uuid.uuid4().hex
+    head = f"{time.time_ns() // 1_000_000:012x}"
+    return f"{head[:8]}-{head[8:]}-7{tail[13:16]}-{tail[16:20]}-{tail[20:]}"
+
+
+@lru_cache(maxsize=1024)
+def default_assistant_id(graph_id: str) -> str:
+    return str(uuid.uuid5(_DEFAULT_ASSISTANTS, graph_id))
+
+
+@dataclass(slots=True)
+class Assistant:
+    assistant_id: str
+    owner: str | None
+    """None for a graph's default assistant."""
+    version: int
+    graph_id: str
+    name: str
+    description: str | None
+    created_at: int
+    updated_at: int
+    metadata: Json
+    config: Json
+    context: Json
+
+
+@dataclass(slots=True)
+class Thread:
+    thread_id: str
+    owner: str
+    created_at: int
+    updated_at: int
+    state_updated_at: int
+    status: ThreadStatus = "idle"
+    active: int = 0
+    """How many of its runs are unfinished."""
+    epoch: int = 0
+    logged: int = 0
+    """The position of the newest stored event."""
+    ttl_minutes: float | None = None
+    ttl_strategy: str | None = None
+    expires_at: int | None = None
+    state: bytes | None = None
+    """Its packed values, interrupts and error; see `storage.checkpoints.results`."""
+    counters: str | None = None
+    """The next item numbers, as JSON. None until the thread has a checkpoint."""
+    metadata: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class RunSpec:
+    """What a run executes. It holds no secrets, so it can be shown to the run's readers."""
+
+    input: Any = None
+    command: Json | None = None
+    config: Json = field(default_factory=dict)
+    context: Json = field(default_factory=dict)
+    checkpoint: Json | None = None
+    stream_mode: list[str] = field(default_factory=list)
+    subgraphs: bool = False
+    whole_state: bool = False
+    """Stream every state key, not only those of the output schema."""
+    interrupt_before: list[str] | Literal["*"] | None = None
+    interrupt_after: list[str] | Literal["*"] | None = None
+    durability: Durability = "async"
+    strict_resume: bool = False
+    webhook: str | None = None
+    temporary: bool = False
+    """The run's thread goes when the run ends."""
+    langsmith_tracer: Json | None = None
+
+
+@dataclass(slots=True)
+class Run:
+    run_id: str
+    thread_id: str
+    assistant_id: str
+    graph_id: str
+    owner: str
+    multitask_strategy: Strategy
+    created_at: int
+    updated_at: int
+    status: RunStatus = "pending"
+    attempt: int = 0
+    """How often it has been claimed. With `run_id`, the fence that every write of an attempt checks."""
+    crashes: int = 0
+    """How many attempts ended with their instance. A hand-over or an outage is not one."""
+    cancel: Cancel | None = None
+    started_at: int | None = None
+    answers: str | None = None
+    """The id of the interrupt that a bare resume value answers."""
+    output: bytes | None = None
+    """Its packed values, interrupts and error; see `storage.checkpoints.results`."""
+    metadata: Json = field(default_factory=dict)
+    spec: RunSpec = field(default_factory=RunSpec)
+    private: Json = field(default_factory=dict)
+    """The caller, and the secrets among the run's settings. They leave the row when the run ends."""
+
+
+@dataclass(slots=True)
+class Result:
+    """Where a run left its thread."""
+
+    values: Any = None
+    interrupts: dict[str, list[Json]] = field(default_factory=dict)
+    """By task id."""
+    error: Json | None = None
+
+    def pending_interrupts(self) -> list[Json]:
+        return [interrupt for interrupts in self.interrupts.values() for interrupt in interrupts]
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    limit: int = 10
+    offset: int = 0
+    sort_by: str = "created_at"
+    descending: bool = True
+
+
+class Event(NamedTuple):
+    """A part of a run's stream, encoded once.
+
+    `mode` is one of LangGraph's stream modes, with its payload as `data` (`messages` is
+    `[message, metadata]`; a run's last `values` has `__interrupt__` if it paused), or one of ours:
+
+    - `metadata`: `{run_id, attempt}`, first in each attempt.
+    - `dispatch`: `{name, data}` from `dispatch_custom_event`.
+    - `error`: `{error, message}`, just before the `end` of a failed run.
+    - `end`: `{status, paused, interrupts}`, last in each run. `status` is the run's, `paused` is true at an
+      interrupt or a breakpoint, and `interrupts` is `[{id, value}]`.
+    - `state_update`: `{state}`, after a state update. Its `run_id` is empty.
+    """
+
+    position: int
+    run_id: str
+    mode: str
+    namespace: tuple[str, ...]
+    data: bytes

@@ -1,0 +1,150 @@
+"""Adding runs to the queue. The multitask strategy is decided under the thread's lock, in the inserting transaction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from graphdock.auth.scope import EVERYTHING, Scope
+from graphdock.errors import Conflict, GraphdockError, NotFound
+from graphdock.records import Assistant, Run, Thread
+from graphdock.storage import assistants, labels, queue, runs, threads
+from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.matching import admits, json_text
+from graphdock.storage.queue import Claimant
+from graphdock.wire import Json
+
+_WIDTH = len(runs.FIELDS)
+_INSERT = (
+    f"INSERT INTO gd.runs ({', '.join(runs.FIELDS)}, instance_id, not_before, ready_at, deadline) "
+    f"VALUES ({placeholders(_WIDTH + 1)}, {{now}} + ${_WIDTH + 2}, {{now}} + ${_WIDTH + 3}, {{now}} + ${_WIDTH + 4})"
+)
+
+
+class ThreadNotFound(NotFound):
+    """There is no such thread for the caller."""
+
+
+@dataclass(slots=True)
+class NewRun:
+    run_id: str
+    thread_id: str
+    assistant_id: str
+    build: Callable[[Assistant, Thread], Run]
+    """Makes the run from its assistant and its locked thread, or raises to refuse it."""
+    assistant_scope: Scope
+    thread_scopes: Sequence[Scope]
+    thread: Thread | None = None
+    """The thread to make if there is none."""
+    delay: int = 0
+    claimant: Claimant | None = None
+    """An instance with a free slot, which takes the run at once if nothing is ahead of it."""
+
+
+class Admitted(NamedTuple):
+    run: Run
+    thread: Thread
+    displaced: bool = False
+    """The run's strategy has asked others to stop."""
+
+
+async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted | Exception]:
+    answers: dict[str, Admitted | Exception] = await _already_admitted(connection, batch) if connection.repeated else {}
+    known = await assistants.get_many(connection, list({new.assistant_id for new in batch}))
+    for new in batch:
+        assistant = known.get(new.assistant_id)
+        # Anyone may run a graph's default assistant.
+        if not assistant or (assistant.owner and not admits(new.assistant_scope, assistant.owner, assistant.metadata)):
+            answers.setdefault(new.run_id, NotFound("Assistant", new.assistant_id))
+
+    waiting = [new for new in batch if new.run_id not in answers]
+    makers = [(new.run_id, new.thread) for new in waiting if new.thread]
+    made = await threads.insert_if_absent(connection, [thread for _, thread in makers])
+    founders = {run_id for (run_id, _), is_new in zip(makers, made, strict=True) if is_new}
+    locked = await threads.lock(connection, [new.thread_id for new in waiting], EVERYTHING)
+
+    # A round takes one run of each thread, so that the next one's strategy finds it stored.
+    while waiting:
+        firsts = {new.thread_id: new for new in reversed(waiting)}
+        rows: list[Row] = []
+        changes: list[tuple[Thread, Json]] = []
+        for new in firsts.values():
+            thread = locked.get(new.thread_id)
+            try:
+                scopes = () if new.run_id in founders else new.thread_scopes
+                if not thread or not all(admits(scope, thread.owner, thread.metadata) for scope in scopes):
+                    raise ThreadNotFound("Thread", new.thread_id)
+                before = thread.metadata
+                admitted = answers[new.run_id] = await _place(connection, new, known[new.assistant_id], thread)
+            except GraphdockError as refusal:
+                answers[new.run_id] = refusal
+                if thread and new.run_id in founders:
+                    await threads.delete(connection, [locked.pop(new.thread_id)])
+            else:
+                rows.append(_to_row(connection, new, admitted))
+                changes.append((thread, before))
+        await _store(connection, rows, changes)
+        waiting = [new for new in waiting if new.run_id not in answers]
+    return [answers[new.run_id] for new in batch]
+
+
+async def _place(connection: Connection, new: NewRun, assistant: Assistant, thread: Thread) -> Admitted:
+    run = new.build(assistant, thread)
+    strategy = run.multitask_strategy
+    displaced = bool(thread.active) and strategy != "enqueue"
+    if displaced:
+        if strategy == "reject":
+            raise Conflict(f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'.")
+        await queue.cancel(connection, thread, "rollback" if strategy == "rollback" else "interrupt")
+
+    run.created_at = run.updated_at = thread.updated_at = threads.tick(thread)
+    if new.claimant and not thread.active and not new.delay:
+        run.status, run.attempt, run.started_at = "running", 1, run.created_at
+        thread.epoch += 1
+    thread.active += 1
+    thread.status = "busy"
+    if (thread.metadata.get("graph_id"), thread.metadata.get("assistant_id")) != (run.graph_id, run.assistant_id):
+        thread.metadata = thread.metadata | {"graph_id": run.graph_id, "assistant_id": run.assistant_id}
+    return Admitted(run, thread, displaced)
+
+
+def _to_row(connection: Connection, new: NewRun, admitted: Admitted) -> Row:
+    run, seal = admitted.run, connection.blobs.seal_json
+    claimant = new.claimant if run.attempt else None
+    return (
+        *(getattr(run, name) for name in runs.FIELDS[:-3]),
+        *(json_text(run.metadata), seal(run.spec), seal(run.private)),
+        claimant and claimant.instance_id,
+        new.delay,
+        new.delay if admitted.thread.active == 1 and not claimant else None,
+        claimant and claimant.timeout,
+    )
+
+
+async def _store(connection: Connection, rows: list[Row], changes: list[tuple[Thread, Json]]) -> None:
+    await connection.many(_INSERT, rows)
+    await connection.many(
+        "UPDATE gd.threads SET status = 'busy', active = $2, epoch = $3, updated_at = $4, "
+        "metadata = COALESCE($5, metadata) WHERE thread_id = $1",
+        [
+            (t.thread_id, t.active, t.epoch, t.updated_at, None if t.metadata is before else json_text(t.metadata))
+            for t, before in changes
+        ],
+    )
+    await labels.relabel(connection, [(thread.thread_id, before, thread.metadata) for thread, before in changes])
+
+
+async def _already_admitted(connection: Connection, batch: Sequence[NewRun]) -> dict[str, Admitted | Exception]:
+    # The lock waits out a commit that is still under way on the lost connection.
+    await threads.lock(connection, [new.thread_id for new in batch], EVERYTHING)
+    rows = await connection.rows(
+        f"SELECT {threads.COLUMNS}, {runs.COLUMNS} FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id "
+        "WHERE r.run_id = ANY($1)",
+        [new.run_id for new in batch],
+    )
+    found: dict[str, Admitted | Exception] = {}
+    for row in rows:
+        run = runs.from_row(connection, row[threads.WIDTH :])
+        # Who holds it by now is not known. If it is this instance, its dispatcher finds the stray attempt.
+        run.status, run.attempt = "pending", 0
+        found[run.run_id] = Admitted(run, threads.from_row(row), displaced=True)
+    return found

@@ -1,0 +1,130 @@
+"""The tables `assistants` and `assistant_versions`. An assistant's row is a copy of one of its versions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from graphdock import wire
+from graphdock.auth.scope import Scope
+from graphdock.errors import NotFound
+from graphdock.records import Assistant, Page, now
+from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.matching import Where, json_text
+from graphdock.wire import Json
+
+_FIELDS = "assistant_id owner version graph_id name description created_at updated_at metadata settings".split()
+_COLUMNS = ", ".join(_FIELDS)
+_INSERT = f"({_COLUMNS}) VALUES ({placeholders(len(_FIELDS))}) ON CONFLICT DO NOTHING"
+
+
+def _from_row(connection: Connection, row: Row) -> Assistant:
+    return Assistant(*row[:8], wire.loads(row[8]), *connection.blobs.open_json(row[9]))  # type: ignore[call-arg]
+
+
+def _to_row(connection: Connection, assistant: Assistant) -> Row:
+    settings = connection.blobs.seal_json((assistant.config, assistant.context))
+    return (*(getattr(assistant, name) for name in _FIELDS[:8]), json_text(assistant.metadata), settings)
+
+
+async def _select(connection: Connection, where: Where, tail: str = "", table: str = "assistants") -> list[Assistant]:
+    rows = await connection.rows(f"SELECT {_COLUMNS} FROM gd.{table} WHERE {where} {tail}", *where.args)
+    return [_from_row(connection, row) for row in rows]
+
+
+async def get(connection: Connection, assistant_id: str, scope: Scope, *, lock: bool = False) -> Assistant:
+    """Everyone may read a default assistant, but a scope with an owner may not `lock` one to change it."""
+    where = Where(connection.dialect).equals(assistant_id=assistant_id).scope(scope, or_ownerless=not lock)
+    for assistant in await _select(connection, where, "FOR UPDATE" * lock):
+        return assistant
+    raise NotFound("Assistant", assistant_id)
+
+
+async def get_many(connection: Connection, assistant_ids: list[str]) -> dict[str, Assistant]:
+    found = await _select(connection, Where(connection.dialect).add("assistant_id = ANY({})", assistant_ids))
+    return {assistant.assistant_id: assistant for assistant in found}
+
+
+async def insert_if_absent(connection: Connection, assistant: Assistant) -> bool:
+    """Whether `assistant` is the stored one."""
+    row = _to_row(connection, assistant)
+    if await connection.rows(f"INSERT INTO gd.assistants {_INSERT} RETURNING 1", *row):
+        await connection.run(f"INSERT INTO gd.assistant_versions {_INSERT}", *row)
+        return True
+    return connection.repeated and assistant in (await get_many(connection, [assistant.assistant_id])).values()
+
+
+async def register_defaults(connection: Connection, defaults: Sequence[Assistant]) -> None:
+    """Add the missing ones, and bring up to date the description of those that nobody has edited."""
+    for assistant in sorted(defaults, key=lambda assistant: assistant.assistant_id):
+        if not await insert_if_absent(connection, assistant):
+            for table in ("assistants", "assistant_versions"):
+                query = f"UPDATE gd.{table} SET description = $2 WHERE assistant_id = $1 AND version = 1"
+                await connection.run(query, assistant.assistant_id, assistant.description)
+
+
+async def add_version(
+    connection: Connection, assistant_id: str, scope: Scope, at: int, change: Callable[[Assistant], Assistant]
+) -> Assistant:
+    old = await get(connection, assistant_id, scope, lock=True)
+    if connection.repeated and old.updated_at == at:
+        return old
+    highest = await connection.value("SELECT max(version) FROM gd.assistant_versions WHERE assistant_id = $1", assistant_id)
+    new = replace(change(old), version=highest + 1, updated_at=at)
+    await connection.run(f"INSERT INTO gd.assistant_versions {_INSERT}", *_to_row(connection, replace(new, created_at=at)))
+    return await _overwrite(connection, new)
+
+
+async def set_latest(connection: Connection, assistant_id: str, scope: Scope, version: int) -> Assistant:
+    current = await get(connection, assistant_id, scope, lock=True)
+    where = Where(connection.dialect).equals(assistant_id=assistant_id, version=version)
+    for chosen in await _select(connection, where, table="assistant_versions"):
+        return await _overwrite(connection, replace(chosen, created_at=current.created_at, updated_at=now()))
+    raise NotFound("Assistant version", version)
+
+
+async def _overwrite(connection: Connection, assistant: Assistant) -> Assistant:
+    changes = ", ".join(f"{name} = ${n}" for n, name in enumerate(_FIELDS[1:], 2))
+    await connection.run(f"UPDATE gd.assistants SET {changes} WHERE assistant_id = $1", *_to_row(connection, assistant))
+    return assistant
+
+
+async def versions(
+    connection: Connection, assistant_id: str, scope: Scope, metadata: Json | None, page: Page
+) -> list[Assistant]:
+    await get(connection, assistant_id, scope)
+    where = Where(connection.dialect).equals(assistant_id=assistant_id).has(metadata)
+    return await _select(connection, where, where.page(page, "version"), "assistant_versions")
+
+
+async def delete(connection: Connection, assistant_id: str) -> None:
+    for table in ("assistant_versions", "assistants"):
+        await connection.run(f"DELETE FROM gd.{table} WHERE assistant_id = $1", assistant_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    scope: Scope
+    graph_ids: list[str]
+    """The graphs that are served. The default assistant of any other graph is not listed."""
+    metadata: Json | None = None
+    graph_id: str | None = None
+    name: str | None = None
+
+
+async def search(connection: Connection, query: Query, page: Page) -> list[Assistant]:
+    where = _where(connection, query)
+    return await _select(connection, where, where.page(page, "assistant_id"))
+
+
+async def count(connection: Connection, query: Query) -> int:
+    where = _where(connection, query)
+    return int(await connection.value(f"SELECT count(*) FROM gd.assistants WHERE {where}", *where.args))
+
+
+def _where(connection: Connection, query: Query) -> Where:
+    where = Where(connection.dialect).scope(query.scope, or_ownerless=True).has(query.metadata)
+    where.add("(owner IS NOT NULL OR graph_id = ANY({}))", query.graph_ids).equals(graph_id=query.graph_id)
+    if query.name and connection.dialect == "sqlite":
+        where.add("instr(casefold(name), casefold({})) > 0", query.name)
+    elif query.name:
+        where.add('strpos(lower(name COLLATE "default"), lower({})) > 0', query.name)
+    return where

@@ -1,0 +1,12 @@
+"""LangGraph's private checkpoint types, imported in this one place."""
+
+from typing import Any
+
+from langgraph.checkpoint.serde import types
+
+DeltaSnapshot: Any = types._DeltaSnapshot
+# Transcripts came with langgraph 1.3. Before it, no value has one of these types.
+Transcript: Any = getattr(types, "_Transcript", None)
+TranscriptEntry: Any = getattr(types, "_TranscriptEntry", None)
+TranscriptRef: Any = getattr(types, "_TranscriptRef", None)
+TranscriptWrite: Any = getattr(types, "_TranscriptWrite", None)

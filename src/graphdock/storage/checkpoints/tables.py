@@ -1,0 +1,188 @@
+"""The SQL of the tables `checkpoints`, `writes` and `items`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import ormsgpack
+
+from graphdock.storage.checkpoints.items import BLOCK
+from graphdock.storage.checkpoints.packing import Packed, references
+from graphdock.storage.database import Connection, Row
+from graphdock.storage.matching import Where
+
+TABLES = {
+    "checkpoints": "ns, checkpoint_id, seq, parent_id, run_id, data",
+    "writes": "ns, checkpoint_id, seq, run_id, data",
+    "items": "block, first, data",
+}
+
+
+class TaskWrites(NamedTuple):
+    """One call of `put_writes`."""
+
+    seq: int
+    task_id: str
+    task_path: str
+    values: Sequence[tuple[str, Packed]]
+
+
+@dataclass(slots=True)
+class Stored:
+    """A checkpoint with its writes, still packed."""
+
+    ns: str
+    checkpoint_id: str
+    seq: int
+    parent_id: str | None
+    header: bytes
+    """The encoded checkpoint without its values, and its metadata."""
+    channels: dict[str, Packed]
+    writes: list[TaskWrites] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Draft:
+    """Sealed rows that a writer wants stored together, and its item counters after them."""
+
+    checkpoints: list[Row]
+    writes: list[Row]
+    items: list[Row]
+    counters: str
+    taken: tuple[int, int, int]
+
+
+async def insert(connection: Connection, drafts: Sequence[Draft]) -> None:
+    """The caller holds each thread's lock, and stores the counters. Inserting a draft again changes nothing."""
+    await connection.many(
+        f"INSERT INTO gd.checkpoints (thread_id, {TABLES['checkpoints']}) VALUES ($1, $2, $3, $4, $5, $6, $7) "
+        "ON CONFLICT (thread_id, ns, checkpoint_id) DO UPDATE SET data = excluded.data",
+        [row for draft in drafts for row in draft.checkpoints],
+    )
+    await connection.many(
+        f"INSERT INTO gd.writes (thread_id, {TABLES['writes']}) VALUES ($1, $2, $3, $4, $5, $6) "
+        "ON CONFLICT DO NOTHING",
+        [row for draft in drafts for row in draft.writes],
+    )
+    await connection.many(
+        f"INSERT INTO gd.items (thread_id, {TABLES['items']}) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        [row for draft in drafts for row in draft.items],
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which checkpoints of a thread to read. None does not narrow."""
+
+    ns: str | None = None
+    checkpoint_id: str | None = None
+    below_seq: int | None = None
+    below_id: str | None = None
+
+    def covers(self, stored: Stored) -> bool:
+        return (
+            self.ns in (None, stored.ns)
+            and self.checkpoint_id in (None, stored.checkpoint_id)
+            and (self.below_seq is None or stored.seq < self.below_seq)
+            and (self.below_id is None or stored.checkpoint_id < self.below_id)
+        )
+
+
+async def select(connection: Connection, thread_id: str, selection: Selection, limit: int) -> list[Stored]:
+    """Newest first, without their writes."""
+    where = Where(connection.dialect).equals(
+        thread_id=thread_id, ns=selection.ns, checkpoint_id=selection.checkpoint_id
+    )
+    if selection.below_seq is not None:
+        where.add("seq < {}", selection.below_seq)
+    if selection.below_id is not None:
+        where.add("checkpoint_id < {}", selection.below_id)
+    order = "" if selection.checkpoint_id and selection.ns is not None else "ORDER BY seq DESC"
+    query = f"SELECT ns, checkpoint_id, seq, parent_id, data FROM gd.checkpoints WHERE {where} {order}"
+    rows = await connection.rows(f"{query} LIMIT {where.bind(limit)}", *where.args)
+    return [Stored(ns, id_, seq, parent, *_unpack(connection, data)) for ns, id_, seq, parent, data in rows]
+
+
+async def select_writes(
+    connection: Connection, thread_id: str, checkpoints: Sequence[Stored]
+) -> dict[tuple[str, str], list[TaskWrites]]:
+    query = "SELECT checkpoint_id, data FROM gd.writes WHERE thread_id = $1 AND ns = $2 AND checkpoint_id = ANY($3)"
+    found: dict[tuple[str, str], list[TaskWrites]] = {}
+    for ns in {stored.ns for stored in checkpoints}:
+        ids = [stored.checkpoint_id for stored in checkpoints if stored.ns == ns]
+        for checkpoint_id, data in await connection.rows(query, thread_id, ns, ids):
+            found.setdefault((ns, checkpoint_id), []).extend(map(TaskWrites._make, _unpack(connection, data)))
+    return found
+
+
+async def stored_by(connection: Connection, thread_id: str, run_id: str) -> tuple[bool, bool]:
+    """Whether the run has stored a checkpoint of the root graph, and whether it has stored writes there."""
+    query = "EXISTS (SELECT 1 FROM gd.{} WHERE thread_id = $1 AND ns = '' AND run_id = $2)"
+    [row] = await connection.rows(f"SELECT {query.format('checkpoints')}, {query.format('writes')}", thread_id, run_id)
+    return bool(row[0]), bool(row[1])
+
+
+async def copy(connection: Connection, source: str, target: str) -> None:
+    for table, columns in TABLES.items():
+        await connection.run(
+            f"INSERT INTO gd.{table} (thread_id, {columns}) "
+            f"SELECT $2::text, {columns} FROM gd.{table} WHERE thread_id = $1",
+            source,
+            target,
+        )
+
+
+async def delete(connection: Connection, thread_ids: list[str]) -> None:
+    for table in TABLES:
+        await connection.run(f"DELETE FROM gd.{table} WHERE thread_id = ANY($1)", thread_ids)
+
+
+async def delete_for_run(connection: Connection, thread_id: str, run_id: str) -> None:
+    for table in ("checkpoints", "writes"):
+        await connection.run(f"DELETE FROM gd.{table} WHERE thread_id = $1 AND run_id = $2", thread_id, run_id)
+    await sweep(connection, thread_id)
+
+
+async def sweep(connection: Connection, thread_id: str) -> None:
+    """Delete the items that nothing refers to. The caller holds the thread's lock, and no writer is at work."""
+    ends: dict[int, int] = {}
+    for span in references(await _all_packed(connection, thread_id)):
+        ends[span.start] = max(span.stop, ends.get(span.start, 0))
+    used: set[int] = set()
+    reached = 0
+    for start in sorted(ends):
+        used.update(range(max(start, reached), ends[start]))
+        reached = max(reached, ends[start])
+
+    blocks = list({number // BLOCK for number in used})
+    await connection.run("DELETE FROM gd.items WHERE thread_id = $1 AND NOT (block = ANY($2))", thread_id, blocks)
+    emptied, thinned = [], []
+    for first, blob in await connection.rows("SELECT first, data FROM gd.items WHERE thread_id = $1", thread_id):
+        items = _unpack(connection, blob)
+        kept = [item if number in used else None for number, item in enumerate(items, first)]
+        if not any(kept):
+            emptied.append((thread_id, first // BLOCK, first))
+        elif kept != items:
+            thinned.append((thread_id, first // BLOCK, first, connection.blobs.seal(ormsgpack.packb(kept))))
+    key = "thread_id = $1 AND block = $2 AND first = $3"
+    await connection.many(f"DELETE FROM gd.items WHERE {key}", emptied)
+    await connection.many(f"UPDATE gd.items SET data = $4 WHERE {key}", thinned)
+
+
+async def _all_packed(connection: Connection, thread_id: str) -> Iterable[Packed]:
+    async def blobs(column: str, table: str) -> Iterable[Any]:
+        query = f"SELECT {column} FROM gd.{table} WHERE thread_id = $1 AND {column} IS NOT NULL"
+        return (_unpack(connection, blob) for blob in await connection.column(query, thread_id))
+
+    packed: list[Packed] = []
+    for _header, channels in await blobs("data", "checkpoints"):
+        packed += channels.values()
+    for row in await blobs("data", "writes"):
+        packed += (value for task in map(TaskWrites._make, row) for _, value in task.values)
+    for results in (await blobs("state", "threads"), await blobs("output", "runs")):
+        packed += (result[0] for result in results)
+    return packed
+
+
+def _unpack(connection: Connection, blob: bytes) -> Any:
+    return ormsgpack.unpackb(connection.blobs.open(blob))

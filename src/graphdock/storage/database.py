@@ -1,0 +1,102 @@
+"""What the two drivers have in common.
+
+A transaction is an `async` function that takes a `Connection` and awaits nothing else. It may be run more
+than once, even after it has committed (`Connection.repeated`), so it must not change its arguments.
+
+SQL is written once, for PostgreSQL, with `gd.` before each table and `{now}` for the database's clock in
+microseconds. For SQLite, the driver rewrites `$n` and `= ANY($n)`, and drops casts and `FOR UPDATE`.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, Literal, TypeVar
+
+from graphdock.storage.blobs import Blobs
+
+T = TypeVar("T")
+Row = Sequence[Any]
+Dialect = Literal["sqlite", "postgres"]
+
+
+class Connection(ABC):
+    dialect: Dialect
+    blobs: Blobs
+    repeated = False
+    """An earlier try of this transaction may have committed."""
+
+    @abstractmethod
+    async def rows(self, sql: str, *args: Any) -> Sequence[Row]: ...
+
+    @abstractmethod
+    async def many(self, sql: str, rows: Sequence[Row]) -> None:
+        """Execute `sql` for each row, in one round trip. No rows, no trip."""
+
+    @abstractmethod
+    async def script(self, sql: str) -> None:
+        """Execute statements that take no arguments."""
+
+    async def run(self, sql: str, *args: Any) -> None:
+        await self.rows(sql, *args)
+
+    async def row(self, sql: str, *args: Any) -> Row | None:
+        rows = await self.rows(sql, *args)
+        return rows[0] if rows else None
+
+    async def value(self, sql: str, *args: Any) -> Any:
+        rows = await self.rows(sql, *args)
+        return rows[0][0] if rows else None
+
+    async def column(self, sql: str, *args: Any) -> list[Any]:
+        return [row[0] for row in await self.rows(sql, *args)]
+
+
+Work = Callable[[Connection], Awaitable[T]]
+
+
+class Database(ABC):
+    """Runs transactions. Raises `Unavailable` when the database cannot be reached or has no room."""
+
+    dialect: Dialect
+    schema: str
+    loop: asyncio.AbstractEventLoop
+
+    def __init__(self, blobs: Blobs) -> None:
+        self.blobs = blobs
+
+    @abstractmethod
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def read(self, work: Work[T]) -> T:
+        """Run `work`, which only reads. Each of its statements sees what is committed by then."""
+
+    @abstractmethod
+    async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+        """Run `work` in a transaction, and return once that is on disk.
+
+        `bulk` marks work whose size has no small bound, which must stay off the event loop.
+        """
+
+    async def on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Await `coroutine` on the server's loop, even if a node calls from a loop of its own."""
+        if asyncio.get_running_loop() is self.loop:
+            return await coroutine
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self.loop))
+
+    def from_thread(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Wait for `coroutine` from a sync node's thread."""
+        if asyncio._get_running_loop() is self.loop:
+            coroutine.close()
+            raise asyncio.InvalidStateError(
+                "A synchronous storage call from an async node would deadlock. Await the async method instead, "
+                "such as `store.aget` or `graph.ainvoke`."
+            )
+        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+
+
+def placeholders(count: int) -> str:
+    return ", ".join(f"${n}" for n in range(1, count + 1))

@@ -1,0 +1,164 @@
+"""The PostgreSQL driver. It keeps no state on a connection, so PgBouncer's transaction mode can sit between."""
+
+import asyncio
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import asyncpg
+import structlog
+
+from graphdock.errors import ConfigError, Invalid, Unavailable
+from graphdock.storage.blobs import Blobs
+from graphdock.storage.database import Connection, Database, Row, T, Work
+from graphdock.storage.postgres_url import connect_arguments
+
+log = structlog.get_logger(__name__)
+
+_NOW = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
+_STATEMENT_TIMEOUT_S = 30
+_BULK_TIMEOUT_S = 3600
+_NO_PREPARED_STATEMENTS = ("26000", "42P05")
+# SQLSTATE prefixes: lost connection, deadlock, too many connections, shutdown, failover, idle transaction.
+_PASSING = ("08", "40", "53300", "57", "25006", "25P03")
+_WRONG_SETUP = ("28", "3D", "42501", "42704")
+_NETWORK = (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)
+
+
+@lru_cache(maxsize=1024)
+def _translate(sql: str, schema: str) -> str:
+    return re.sub(r"\bgd\.", f'"{schema}".', sql).replace("{now}", _NOW)
+
+
+class _RawConnection(asyncpg.Connection):  # type: ignore[type-arg]
+    def _get_unique_id(self, prefix: str) -> str:
+        # asyncpg counts from 1 in each process. Behind a pooler, such a name could mean another process's SQL.
+        return f"graphdock_{prefix}_{secrets.token_hex(8)}"
+
+
+class _Connection(Connection):
+    dialect = "postgres"
+
+    def __init__(self, raw: Any, database: "PostgresDatabase", timeout: float, repeated: bool) -> None:
+        self._raw = raw
+        self._schema = database.schema
+        self._timeout = timeout
+        self.blobs = database.blobs
+        self.repeated = repeated
+
+    async def rows(self, sql: str, *args: Any) -> Sequence[Row]:
+        rows: Sequence[Row] = await self._raw.fetch(_translate(sql, self._schema), *args, timeout=self._timeout)
+        return rows
+
+    async def many(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            await self._raw.executemany(_translate(sql, self._schema), rows, timeout=self._timeout)
+
+    async def script(self, sql: str) -> None:
+        await self._raw.execute(_translate(sql, self._schema), timeout=self._timeout)
+
+
+class PostgresDatabase(Database):
+    dialect = "postgres"
+
+    def __init__(
+        self, url: str, schema: str, blobs: Blobs, *, pool_size: int, lease_s: float, patience_s: float = 8
+    ) -> None:
+        super().__init__(blobs)
+        self.schema = schema
+        self._arguments = connect_arguments(url)
+        self._slots = asyncio.Semaphore(pool_size)
+        self._idle: list[Any] = []
+        self._patience_s = patience_s
+        # A frozen instance must lose its row locks before it loses its runs.
+        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(lease_s * 500)}"
+
+    async def open(self) -> None:
+        """Wait until the server answers, unless it says that the URL is wrong."""
+        self.loop = asyncio.get_running_loop()
+        reported = -1e9
+        while True:
+            try:
+                self._idle.append(await self._connect())
+                return
+            except Exception as error:
+                state = getattr(error, "sqlstate", None) or ""
+                if state.startswith(_WRONG_SETUP) or isinstance(error, ValueError | FileNotFoundError):
+                    raise ConfigError(f"DATABASE_URL does not work: {error}.") from None
+                if time.monotonic() - reported > 10:
+                    reported = time.monotonic()
+                    log.warning("Waiting for PostgreSQL", cause=str(error) or type(error).__name__)
+                await asyncio.sleep(0.5)
+
+    async def _connect(self) -> Any:
+        return await asyncpg.connect(connection_class=_RawConnection, **self._arguments)
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*(raw.close(timeout=2) for raw in idle), return_exceptions=True)
+
+    async def read(self, work: Work[T]) -> T:
+        return await self._persist(work, None, _STATEMENT_TIMEOUT_S)
+
+    async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+        if bulk:
+            return await self._persist(work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S)
+        return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
+
+    async def _persist(self, work: Work[T], begin: str | None, timeout: float) -> T:
+        failures, give_up = 0, 0.0
+        while True:
+            try:
+                return await self._try(work, begin, timeout, repeated=failures > 0)
+            except (asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched, *_NETWORK) as error:
+                self._raise_unless_passing(error)
+                give_up = give_up or time.monotonic() + self._patience_s
+                if failures and time.monotonic() > give_up:
+                    raise Unavailable("PostgreSQL cannot be reached. Try again shortly.") from error
+                # What closed one connection has probably closed the others.
+                while self._idle:
+                    self._idle.pop().terminate()
+                await asyncio.sleep(min(0.05 * failures, 0.5))
+                failures += 1
+
+    def _raise_unless_passing(self, error: Exception) -> None:
+        state = getattr(error, "sqlstate", None) or ""
+        if state in _NO_PREPARED_STATEMENTS:
+            self._arguments["statement_cache_size"] = 0
+        elif state in ("22021", "22P05"):
+            raise Invalid("Names, ids and metadata cannot contain the character U+0000.") from error
+        elif state.startswith(("53100", "58030")):
+            raise Unavailable("The database cannot be written: its disk is full or failing.") from error
+        elif state and not state.startswith(_PASSING):
+            raise error
+
+    async def _try(self, work: Work[T], begin: str | None, timeout: float, repeated: bool) -> T:
+        # asyncpg's own pool spends a task on each release, which costs as much as a short query.
+        async with self._slots:
+            raw = self._idle.pop() if self._idle else await self._connect()
+            reusable = False
+            try:
+                if begin:
+                    await raw.execute(begin, timeout=timeout)
+                try:
+                    result = await work(_Connection(raw, self, timeout, repeated))
+                except _NETWORK:
+                    raise
+                except Exception as error:
+                    if not raw.is_closed() and not isinstance(error, asyncpg.PostgresError):
+                        if begin:
+                            await raw.execute("ROLLBACK", timeout=timeout)
+                        reusable = True
+                    raise
+                if begin:
+                    await raw.execute("COMMIT", timeout=timeout)
+                reusable = True
+                return result
+            finally:
+                if reusable:
+                    self._idle.append(raw)
+                else:
+                    raw.terminate()

@@ -1,0 +1,79 @@
+"""Reading the table `runs`, and ending its rows. A run is guarded by its thread's scope."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+
+from graphdock import wire
+from graphdock.auth.scope import Scope
+from graphdock.errors import Conflict, NotFound
+from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
+from graphdock.storage import log, threads
+from graphdock.storage.database import Connection, Row
+from graphdock.storage.matching import Where
+
+FIELDS = [field.name for field in fields(Run)]
+COLUMNS = ", ".join(f"r.{name}" for name in FIELDS)
+_WITHOUT_SECRETS = COLUMNS.replace("r.private", "NULL")
+_WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
+
+
+def from_row(connection: Connection, row: Row) -> Run:
+    *plain, metadata, spec, private = row
+    blobs = connection.blobs
+    decoded = (wire.loads(metadata), RunSpec(**blobs.open_json(spec)), blobs.open_json(private) if private else {})
+    return Run(*plain, *decoded)
+
+
+async def get(connection: Connection, thread_id: str, run_id: str, scope: Scope, *, or_gone: bool = False) -> Run:
+    """`or_gone` also finds a stateless run that has ended, for as long as its events are kept."""
+    where = Where(connection.dialect, "t").add("r.run_id = {}", run_id).equals(thread_id=thread_id).scope(scope)
+    if not or_gone:
+        where.add("t.gone_at IS NULL")
+    if row := await connection.row(f"SELECT {_WITHOUT_SECRETS} FROM {_WITH_THREAD} WHERE {where}", *where.args):
+        return from_row(connection, row)
+    raise NotFound("Run", run_id)
+
+
+async def status_of(connection: Connection, run_id: str) -> RunStatus | None:
+    status: RunStatus | None = await connection.value("SELECT status FROM gd.runs WHERE run_id = $1", run_id)
+    return status
+
+
+async def of_thread(
+    connection: Connection, thread_id: str, scope: Scope, status: RunStatus | None, page: Page
+) -> list[Run]:
+    await threads.get(connection, thread_id, scope)
+    where = Where(connection.dialect, "r").equals(thread_id=thread_id, status=status)
+    query = f"SELECT {_WITHOUT_SECRETS} FROM gd.runs r WHERE {where} {where.page(page, 'run_id')}"
+    return [from_row(connection, row) for row in await connection.rows(query, *where.args)]
+
+
+async def threads_with_runs(connection: Connection, scope: Scope, statuses: Sequence[str]) -> list[str]:
+    """The threads in `scope` that have a run in one of `statuses`, which are among `UNFINISHED`."""
+    found: set[str] = set()
+    for status in UNFINISHED:
+        if status in statuses:
+            where = Where(connection.dialect, "t").add(f"r.status = '{status}'").scope(scope)
+            found.update(await connection.column(f"SELECT t.thread_id FROM {_WITH_THREAD} WHERE {where}", *where.args))
+    return sorted(found)
+
+
+async def delete_if_finished(connection: Connection, thread_id: str, run_id: str, scope: Scope) -> None:
+    await threads.get(connection, thread_id, scope, lock=True)
+    query = "SELECT status FROM gd.runs WHERE run_id = $1 AND thread_id = $2"
+    status = await connection.value(query, run_id, thread_id)
+    if status is None and not connection.repeated:
+        raise NotFound("Run", run_id)
+    if status in UNFINISHED:
+        raise Conflict(f"Run {run_id!r} is {status}. Cancel it first, or delete it with force=1.")
+    await connection.run("DELETE FROM gd.runs WHERE run_id = $1 AND thread_id = $2", run_id, thread_id)
+    await log.delete_for_run(connection, thread_id, run_id)
+
+
+async def finish(connection: Connection, ended: Sequence[Run]) -> None:
+    """Store each run's final `status`, `cancel`, `output` and `updated_at`. Every run that ends passes here."""
+    await connection.many(
+        "UPDATE gd.runs SET status = $2, cancel = $3, output = $4, updated_at = $5, "
+        "private = NULL, instance_id = NULL, ready_at = NULL, deadline = NULL WHERE run_id = $1",
+        [(run.run_id, run.status, run.cancel, run.output, run.updated_at) for run in ended],
+    )

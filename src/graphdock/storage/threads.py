@@ -1,0 +1,196 @@
+"""The table `threads`. Whoever changes a thread's runs or checkpoints locks its row first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from graphdock import wire
+from graphdock.auth.scope import AllOf, Has, Scope
+from graphdock.errors import Conflict, NotFound
+from graphdock.records import Page, Thread, ThreadStatus, now
+from graphdock.storage import labels
+from graphdock.storage.checkpoints import tables
+from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.matching import Where, json_text
+from graphdock.wire import Json
+
+_FIELDS = (
+    "thread_id owner created_at updated_at state_updated_at status active epoch logged "
+    "ttl_minutes ttl_strategy expires_at state counters metadata"
+).split()
+COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
+WIDTH = len(_FIELDS)
+_DEPENDENT_TABLES = ("runs", "events")
+
+
+def from_row(row: Row) -> Thread:
+    return Thread(*row[: WIDTH - 1], wire.loads(row[WIDTH - 1]))  # type: ignore[call-arg]
+
+
+def tick(thread: Thread) -> int:
+    """The time of a change to `thread`: later than the last one, whatever this instance's clock says."""
+    return max(now(), thread.updated_at + 1)
+
+
+async def get(connection: Connection, thread_id: str, scope: Scope, *, lock: bool = False) -> Thread:
+    where = Where(connection.dialect, "t").equals(thread_id=thread_id).scope(scope)
+    query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND t.gone_at IS NULL {'FOR UPDATE' * lock}"
+    if row := await connection.row(query, *where.args):
+        return from_row(row)
+    raise NotFound("Thread", thread_id)
+
+
+async def lock(connection: Connection, thread_ids: list[str], scope: Scope) -> dict[str, Thread]:
+    """Those of the threads that exist. One order for all lockers rules out deadlocks."""
+    where = Where(connection.dialect, "t").add("t.thread_id = ANY({})", thread_ids).scope(scope)
+    query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND t.gone_at IS NULL ORDER BY t.thread_id FOR UPDATE"
+    return {row[0]: from_row(row) for row in await connection.rows(query, *where.args)}
+
+
+async def insert_if_absent(connection: Connection, threads: Sequence[Thread]) -> list[bool]:
+    """Whether each thread is the stored one."""
+    if not threads:
+        return []
+    await connection.many(
+        f"INSERT INTO gd.threads ({', '.join(_FIELDS)}, rest_status) VALUES ({placeholders(WIDTH)}, $6) "
+        "ON CONFLICT DO NOTHING",
+        [(*(getattr(t, name) for name in _FIELDS[:-1]), json_text(t.metadata)) for t in threads],
+    )
+    query = "SELECT thread_id, owner, created_at FROM gd.threads WHERE thread_id = ANY($1)"
+    stored = {tuple(row) for row in await connection.rows(query, [thread.thread_id for thread in threads])}
+    answers = []
+    for thread in threads:
+        answers.append((key := (thread.thread_id, thread.owner, thread.created_at)) in stored)
+        stored.discard(key)
+    await labels.relabel(connection, [(t.thread_id, {}, t.metadata) for t, new in zip(threads, answers, strict=True) if new])
+    return answers
+
+
+async def update(connection: Connection, thread_id: str, scope: Scope, metadata: Json, **ttl: Any) -> Thread:
+    """Merge `metadata` into the top level. `ttl` replaces the three columns of the thread's time to live."""
+    old = await get(connection, thread_id, scope, lock=True)
+    new = replace(old, metadata=old.metadata | metadata, updated_at=tick(old), **ttl)
+    await connection.run(
+        "UPDATE gd.threads SET metadata = $2, updated_at = $3, ttl_minutes = $4, ttl_strategy = $5, expires_at = $6 "
+        "WHERE thread_id = $1",
+        *(thread_id, json_text(new.metadata), new.updated_at, new.ttl_minutes, new.ttl_strategy, new.expires_at),
+    )
+    await labels.relabel(connection, [(thread_id, old.metadata, new.metadata)])
+    return new
+
+
+async def copy(connection: Connection, source_id: str, scope: Scope, target: Thread) -> Thread:
+    """`target` gives the new thread's id, owner and times, and metadata to merge over the source's."""
+    source = await get(connection, source_id, scope, lock=True)
+    rest, scalars = await connection.row("SELECT rest_status, scalars FROM gd.threads WHERE thread_id = $1", source_id) or ()
+    copied = replace(
+        target,
+        status=rest,
+        epoch=source.epoch,
+        state=source.state,
+        counters=source.counters,
+        metadata=source.metadata | target.metadata,
+    )
+    if not (connection.repeated and await lock(connection, [target.thread_id], Scope())):
+        await insert_if_absent(connection, [copied])
+        await connection.run("UPDATE gd.threads SET scalars = $2 WHERE thread_id = $1", target.thread_id, scalars)
+        await tables.copy(connection, source_id, target.thread_id)
+    return copied
+
+
+async def delete(connection: Connection, threads: Sequence[Thread]) -> None:
+    """Delete locked threads with every row of theirs. The fence stops a run that is executing."""
+    ids = [thread.thread_id for thread in threads]
+    await empty(connection, threads)
+    await forget(connection, ids)
+
+
+async def empty(connection: Connection, threads: Sequence[Thread]) -> None:
+    await labels.relabel(connection, [(thread.thread_id, thread.metadata, {}) for thread in threads])
+    if stocked := [thread.thread_id for thread in threads if thread.counters is not None]:
+        await tables.delete(connection, stocked)
+
+
+async def forget(connection: Connection, thread_ids: list[str]) -> None:
+    for table in (*_DEPENDENT_TABLES, "threads"):
+        await connection.run(f"DELETE FROM gd.{table} WHERE thread_id = ANY($1)", thread_ids)
+
+
+async def forget_gone(connection: Connection, before: int, limit: int) -> int:
+    """Delete what is left of stateless runs that ended `before`."""
+    query = "SELECT thread_id FROM gd.threads WHERE gone_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED"
+    if ids := await connection.column(query, before, limit):
+        await forget(connection, ids)
+    return len(ids)
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A change of state outside any run, made by a writer that read the thread as `base`."""
+
+    base: Thread
+    draft: tables.Draft | None
+    state: bytes
+    scalars: str | None
+    status: ThreadStatus
+    logged: int
+    at: int
+
+
+async def apply_edit_if_unchanged(connection: Connection, edit: Edit) -> bool:
+    """False if the thread's state has moved on since `edit.base`. The edit takes the next epoch."""
+    thread = await get(connection, edit.base.thread_id, Scope(), lock=True)
+    if connection.repeated and (thread.epoch, thread.state_updated_at) == (edit.base.epoch + 1, edit.at):
+        return True
+    refuse_if_busy(thread)
+    if (thread.epoch, thread.created_at) != (edit.base.epoch, edit.base.created_at):
+        return False
+    await tables.insert(connection, [edit.draft] if edit.draft else [])
+    await connection.run(
+        "UPDATE gd.threads SET epoch = epoch + 1, counters = COALESCE($2, counters), state = $3, scalars = $4, "
+        "status = $5, rest_status = $5, logged = $6, state_updated_at = $7, updated_at = $8 WHERE thread_id = $1",
+        *(thread.thread_id, edit.draft and edit.draft.counters, edit.state, edit.scalars),
+        *(edit.status, edit.logged, edit.at, tick(thread)),
+    )
+    return True
+
+
+def refuse_if_busy(thread: Thread) -> None:
+    if thread.active:
+        raise Conflict(f"Thread {thread.thread_id!r} is busy with a run. Wait for it to end, or cancel it.")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    scope: Scope
+    metadata: Json | None = None
+    scalars: Json | None = None
+    ids: list[str] | None = None
+    status: ThreadStatus | None = None
+
+
+async def search(connection: Connection, query: Query, page: Page) -> list[Thread]:
+    where = await _where(connection, query)
+    sql = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} {where.page(page, 'thread_id')}"
+    return [from_row(row) for row in await connection.rows(sql, *where.args)]
+
+
+async def count(connection: Connection, query: Query) -> int:
+    where = await _where(connection, query)
+    return int(await connection.value(f"SELECT count(*) FROM gd.threads t WHERE {where}", *where.args))
+
+
+async def _where(connection: Connection, query: Query) -> Where:
+    where = Where(connection.dialect, "t").add("t.gone_at IS NULL")
+    ids = query.ids
+    if ids is None:
+        filters = (query.scope.filter, Has(query.metadata) if query.metadata else None)
+        ids = await labels.candidates(connection, AllOf(tuple(filter(None, filters))))
+    if ids is not None:
+        where.add("t.thread_id = ANY({})", ids)
+    if query.status in get_args(ThreadStatus):
+        # Spelled out, because only then does a planner see that the partial index applies.
+        where.add(f"t.status = '{query.status}'" + " AND t.status <> 'idle'" * (query.status != "idle"))
+    if query.scalars:
+        where.add("t.scalars IS NOT NULL").has(query.scalars, "scalars")
+    return where.scope(query.scope).has(query.metadata)
