@@ -51,5 +51,9 @@ class Unavailable(GraphdockError):
     """Something that the server depends on is failing. The same request may succeed later."""
 
 
+class DatabaseUnavailable(Unavailable):
+    """The database is away or has no room. A run that meets this waits; it does not fail."""
+
+
 class Unreadable(GraphdockError):
     """Stored data cannot be loaded. It is left as it is."""

@@ -48,12 +48,16 @@ class Admitted(NamedTuple):
 
 
 async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted | Exception]:
-    answers: dict[str, Admitted | Exception] = await _already_admitted(connection, batch) if connection.repeated else {}
+    answers: dict[str, Admitted | Exception] = (
+        await _already_admitted(connection, batch) if connection.repeated else {}
+    )
     known = await assistants.get_many(connection, list({new.assistant_id for new in batch}))
     for new in batch:
         assistant = known.get(new.assistant_id)
         # Anyone may run a graph's default assistant.
-        if not assistant or (assistant.owner and not admits(new.assistant_scope, assistant.owner, assistant.metadata)):
+        if not assistant or (
+            assistant.owner and not admits(new.assistant_scope, assistant.owner, assistant.metadata)
+        ):
             answers.setdefault(new.run_id, NotFound("Assistant", new.assistant_id))
 
     waiting = [new for new in batch if new.run_id not in answers]
@@ -74,7 +78,9 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
                 if not thread or not all(admits(scope, thread.owner, thread.metadata) for scope in scopes):
                     raise ThreadNotFound("Thread", new.thread_id)
                 before = thread.metadata
-                admitted = answers[new.run_id] = await _place(connection, new, known[new.assistant_id], thread)
+                admitted = answers[new.run_id] = await _place(
+                    connection, new, known[new.assistant_id], thread
+                )
             except GraphdockError as refusal:
                 answers[new.run_id] = refusal
                 if thread and new.run_id in founders:
@@ -93,7 +99,9 @@ async def _place(connection: Connection, new: NewRun, assistant: Assistant, thre
     displaced = bool(thread.active) and strategy != "enqueue"
     if displaced:
         if strategy == "reject":
-            raise Conflict(f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'.")
+            raise Conflict(
+                f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'."
+            )
         await queue.cancel(connection, thread, "rollback" if strategy == "rollback" else "interrupt")
 
     run.created_at = run.updated_at = thread.updated_at = threads.tick(thread)
@@ -102,7 +110,10 @@ async def _place(connection: Connection, new: NewRun, assistant: Assistant, thre
         thread.epoch += 1
     thread.active += 1
     thread.status = "busy"
-    if (thread.metadata.get("graph_id"), thread.metadata.get("assistant_id")) != (run.graph_id, run.assistant_id):
+    if (thread.metadata.get("graph_id"), thread.metadata.get("assistant_id")) != (
+        run.graph_id,
+        run.assistant_id,
+    ):
         thread.metadata = thread.metadata | {"graph_id": run.graph_id, "assistant_id": run.assistant_id}
     return Admitted(run, thread, displaced)
 
@@ -126,14 +137,24 @@ async def _store(connection: Connection, rows: list[Row], changes: list[tuple[Th
         "UPDATE gd.threads SET status = 'busy', active = $2, epoch = $3, updated_at = $4, "
         "metadata = COALESCE($5, metadata) WHERE thread_id = $1",
         [
-            (t.thread_id, t.active, t.epoch, t.updated_at, None if t.metadata is before else json_text(t.metadata))
+            (
+                t.thread_id,
+                t.active,
+                t.epoch,
+                t.updated_at,
+                None if t.metadata is before else json_text(t.metadata),
+            )
             for t, before in changes
         ],
     )
-    await labels.relabel(connection, [(thread.thread_id, before, thread.metadata) for thread, before in changes])
+    await labels.relabel(
+        connection, [(thread.thread_id, before, thread.metadata) for thread, before in changes]
+    )
 
 
-async def _already_admitted(connection: Connection, batch: Sequence[NewRun]) -> dict[str, Admitted | Exception]:
+async def _already_admitted(
+    connection: Connection, batch: Sequence[NewRun]
+) -> dict[str, Admitted | Exception]:
     # The lock waits out a commit that is still under way on the lost connection.
     await threads.lock(connection, [new.thread_id for new in batch], EVERYTHING)
     rows = await connection.rows(

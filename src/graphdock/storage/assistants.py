@@ -11,7 +11,18 @@ from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
-_FIELDS = "assistant_id owner version graph_id name description created_at updated_at metadata settings".split()
+_FIELDS = [
+    "assistant_id",
+    "owner",
+    "version",
+    "graph_id",
+    "name",
+    "description",
+    "created_at",
+    "updated_at",
+    "metadata",
+    "settings",
+]
 _COLUMNS = ", ".join(_FIELDS)
 _INSERT = f"({_COLUMNS}) VALUES ({placeholders(len(_FIELDS))}) ON CONFLICT DO NOTHING"
 
@@ -25,7 +36,9 @@ def _to_row(connection: Connection, assistant: Assistant) -> Row:
     return (*(getattr(assistant, name) for name in _FIELDS[:8]), json_text(assistant.metadata), settings)
 
 
-async def _select(connection: Connection, where: Where, tail: str = "", table: str = "assistants") -> list[Assistant]:
+async def _select(
+    connection: Connection, where: Where, tail: str = "", table: str = "assistants"
+) -> list[Assistant]:
     rows = await connection.rows(f"SELECT {_COLUMNS} FROM gd.{table} WHERE {where} {tail}", *where.args)
     return [_from_row(connection, row) for row in rows]
 
@@ -49,7 +62,9 @@ async def insert_if_absent(connection: Connection, assistant: Assistant) -> bool
     if await connection.rows(f"INSERT INTO gd.assistants {_INSERT} RETURNING 1", *row):
         await connection.run(f"INSERT INTO gd.assistant_versions {_INSERT}", *row)
         return True
-    return connection.repeated and assistant in (await get_many(connection, [assistant.assistant_id])).values()
+    return (
+        connection.repeated and assistant in (await get_many(connection, [assistant.assistant_id])).values()
+    )
 
 
 async def register_defaults(connection: Connection, defaults: Sequence[Assistant]) -> None:
@@ -67,9 +82,13 @@ async def add_version(
     old = await get(connection, assistant_id, scope, lock=True)
     if connection.repeated and old.updated_at == at:
         return old
-    highest = await connection.value("SELECT max(version) FROM gd.assistant_versions WHERE assistant_id = $1", assistant_id)
+    highest = await connection.value(
+        "SELECT max(version) FROM gd.assistant_versions WHERE assistant_id = $1", assistant_id
+    )
     new = replace(change(old), version=highest + 1, updated_at=at)
-    await connection.run(f"INSERT INTO gd.assistant_versions {_INSERT}", *_to_row(connection, replace(new, created_at=at)))
+    await connection.run(
+        f"INSERT INTO gd.assistant_versions {_INSERT}", *_to_row(connection, replace(new, created_at=at))
+    )
     return await _overwrite(connection, new)
 
 
@@ -83,7 +102,9 @@ async def set_latest(connection: Connection, assistant_id: str, scope: Scope, ve
 
 async def _overwrite(connection: Connection, assistant: Assistant) -> Assistant:
     changes = ", ".join(f"{name} = ${n}" for n, name in enumerate(_FIELDS[1:], 2))
-    await connection.run(f"UPDATE gd.assistants SET {changes} WHERE assistant_id = $1", *_to_row(connection, assistant))
+    await connection.run(
+        f"UPDATE gd.assistants SET {changes} WHERE assistant_id = $1", *_to_row(connection, assistant)
+    )
     return assistant
 
 

@@ -5,7 +5,7 @@ import contextvars
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
-from graphdock.errors import Unavailable
+from graphdock.errors import DatabaseUnavailable
 from graphdock.storage.database import Connection, Database
 
 Item = TypeVar("Item")
@@ -54,7 +54,7 @@ class Batcher(Generic[Item, Answer]):
         try:
             return await self._database.write(lambda connection: self._work(connection, items))
         except Exception as error:
-            if len(items) == 1 or isinstance(error, Unavailable):
+            if len(items) == 1 or isinstance(error, DatabaseUnavailable):
                 return [error] * len(items)
         # One caller's bad row must not fail the others.
         return [answer for item in items for answer in await self._answer([item])]

@@ -55,7 +55,7 @@ Work = Callable[[Connection], Awaitable[T]]
 
 
 class Database(ABC):
-    """Runs transactions. Raises `Unavailable` when the database cannot be reached or has no room."""
+    """Runs transactions. Raises `DatabaseUnavailable` when the database cannot be reached or has no room."""
 
     dialect: Dialect
     schema: str

@@ -36,15 +36,21 @@ def _batches(events: Sequence[Event]) -> Iterator[list[tuple[int, str, tuple[str
 
 def from_row(blobs: Blobs, row: Row, after: int) -> list[Event]:
     run_id, blob = row
-    batch = ormsgpack.unpackb(blobs.open(blob), option=0)
-    return [Event(position, run_id, mode, tuple(ns), data) for position, mode, ns, data in batch if position > after]
+    batch = ormsgpack.unpackb(blobs.open(blob))
+    return [
+        Event(position, run_id, mode, tuple(ns), data)
+        for position, mode, ns, data in batch
+        if position > after
+    ]
 
 
 async def insert(connection: Connection, rows: Sequence[Row]) -> None:
     await connection.many("INSERT INTO gd.events VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING", rows)
 
 
-async def read(connection: Connection, thread_id: str, run_id: str | None, after: int, limit: int) -> Sequence[Row]:
+async def read(
+    connection: Connection, thread_id: str, run_id: str | None, after: int, limit: int
+) -> Sequence[Row]:
     where = Where(connection.dialect).equals(thread_id=thread_id, run_id=run_id).add("last > {}", after)
     query = f"SELECT run_id, data FROM gd.events WHERE {where} ORDER BY last LIMIT {limit}"
     return await connection.rows(query, *where.args)

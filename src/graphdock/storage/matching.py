@@ -81,7 +81,9 @@ class Where:
     def scope(self, scope: Scope, *, or_ownerless: bool = False) -> "Where":
         if scope.owner is not None:
             owner = f"{self._prefix}owner"
-            self.add(f"({owner} = {{}} OR {owner} IS NULL)" if or_ownerless else f"{owner} = {{}}", scope.owner)
+            self.add(
+                f"({owner} = {{}} OR {owner} IS NULL)" if or_ownerless else f"{owner} = {{}}", scope.owner
+            )
         return self.add(self._sql(scope.filter, f"{self._prefix}metadata")) if scope.filter else self
 
     def page(self, page: Page, tiebreak: str) -> str:

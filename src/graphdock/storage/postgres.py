@@ -11,7 +11,7 @@ from typing import Any
 import asyncpg
 import structlog
 
-from graphdock.errors import ConfigError, Invalid, Unavailable
+from graphdock.errors import ConfigError, DatabaseUnavailable, Invalid
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
 from graphdock.storage.postgres_url import connect_arguments
@@ -50,7 +50,9 @@ class _Connection(Connection):
         self.repeated = repeated
 
     async def rows(self, sql: str, *args: Any) -> Sequence[Row]:
-        rows: Sequence[Row] = await self._raw.fetch(_translate(sql, self._schema), *args, timeout=self._timeout)
+        rows: Sequence[Row] = await self._raw.fetch(
+            _translate(sql, self._schema), *args, timeout=self._timeout
+        )
         return rows
 
     async def many(self, sql: str, rows: Sequence[Row]) -> None:
@@ -105,7 +107,9 @@ class PostgresDatabase(Database):
 
     async def write(self, work: Work[T], *, bulk: bool = False) -> T:
         if bulk:
-            return await self._persist(work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S)
+            return await self._persist(
+                work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S
+            )
         return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
 
     async def _persist(self, work: Work[T], begin: str | None, timeout: float) -> T:
@@ -117,7 +121,7 @@ class PostgresDatabase(Database):
                 self._raise_unless_passing(error)
                 give_up = give_up or time.monotonic() + self._patience_s
                 if failures and time.monotonic() > give_up:
-                    raise Unavailable("PostgreSQL cannot be reached. Try again shortly.") from error
+                    raise DatabaseUnavailable("PostgreSQL cannot be reached. Try again shortly.") from error
                 # What closed one connection has probably closed the others.
                 while self._idle:
                     self._idle.pop().terminate()
@@ -131,7 +135,9 @@ class PostgresDatabase(Database):
         elif state in ("22021", "22P05"):
             raise Invalid("Names, ids and metadata cannot contain the character U+0000.") from error
         elif state.startswith(("53100", "58030")):
-            raise Unavailable("The database cannot be written: its disk is full or failing.") from error
+            raise DatabaseUnavailable(
+                "The database cannot be written: its disk is full or failing."
+            ) from error
         elif state and not state.startswith(_PASSING):
             raise error
 

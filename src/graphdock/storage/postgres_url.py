@@ -12,17 +12,25 @@ _URL = re.compile(
 )
 # asyncpg would send these to the server as settings, which refuses them. They tune libpq's own socket, or
 # are hints to other clients.
-_CLIENT_ONLY = re.compile(r"keepalives.*|tcp_user_timeout|gssencmode|sslsni|pgbouncer|supa|schema|connection_limit")
+_CLIENT_ONLY = re.compile(
+    r"keepalives.*|tcp_user_timeout|gssencmode|sslsni|pgbouncer|supa|schema|connection_limit"
+)
 
 
 def connect_arguments(url: str) -> dict[str, Any]:
     if not (parts := _URL.fullmatch(url.strip())):
-        raise ConfigError("DATABASE_URL is not a PostgreSQL URL. Write postgresql://user:password@host/database.")
-    options = {name: value for name, value in parse_qsl(parts["query"] or "") if not _CLIENT_ONLY.fullmatch(name)}
+        raise ConfigError(
+            "DATABASE_URL is not a PostgreSQL URL. Write postgresql://user:password@host/database."
+        )
+    options = {
+        name: value for name, value in parse_qsl(parts["query"] or "") if not _CLIENT_ONLY.fullmatch(name)
+    }
     if ssl := options.pop("ssl", None):
         options.setdefault("sslmode", {"true": "require", "false": "disable"}.get(ssl.lower(), ssl))
     # asyncpg has no channel binding; the nearest that it can promise is TLS.
-    if options.pop("channel_binding", None) == "require" and not options.get("sslmode", "").startswith("verify"):
+    if options.pop("channel_binding", None) == "require" and not options.get("sslmode", "").startswith(
+        "verify"
+    ):
         options["sslmode"] = "require"
     options.setdefault("application_name", "graphdock")
     arguments: dict[str, Any] = {"timeout": _seconds(options.pop("connect_timeout", "5"))}

@@ -79,7 +79,9 @@ async def save_if_held(connection: Connection, batch: Sequence[Progress]) -> lis
             held.append((progress, row))
             handed_over = progress.ending is not None and progress.ending.status == "pending"
             successor = handed_over or (progress.ending is not None and row.active > 1)
-            receipts.append(Receipt(True, row.cancel, row.watched_by not in (None, progress.instance_id), successor))
+            receipts.append(
+                Receipt(True, row.cancel, row.watched_by not in (None, progress.instance_id), successor)
+            )
     await _store(connection, held)
     return receipts
 
@@ -115,7 +117,9 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
         at = max(moment, row.updated_at + 1)
         freed.append((*head, row.active - 1, ending.thread_status, at, ending.state, ending.scalars))
         if ending.cancel != "rollback":
-            ended.append(replace(run, status=ending.status, cancel=ending.cancel, output=ending.output, updated_at=at))
+            ended.append(
+                replace(run, status=ending.status, cancel=ending.cancel, output=ending.output, updated_at=at)
+            )
 
     await tables.insert(connection, [progress.draft for progress, _ in held if progress.draft])
     await log.insert(connection, [event for progress, _ in held for event in progress.events])
@@ -123,7 +127,9 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
         "UPDATE gd.runs SET answers = $2 WHERE run_id = $1 AND answers IS NULL",
         [(p.run.run_id, p.run.answers) for p, _ in held if p.run.answers and p.draft],
     )
-    advance = "UPDATE gd.threads SET counters = COALESCE($2, counters), logged = COALESCE($3, logged), epoch = $4"
+    advance = (
+        "UPDATE gd.threads SET counters = COALESCE($2, counters), logged = COALESCE($3, logged), epoch = $4"
+    )
     await connection.many(f"{advance} WHERE thread_id = $1", advanced)
     await queue.release(connection, handed_over)
     await runs.finish(connection, ended)

@@ -66,7 +66,10 @@ async def claim(connection: Connection, claimant: Claimant, limit: int) -> list[
     await connection.many(
         "UPDATE gd.runs SET status = 'running', attempt = $2, started_at = $3, instance_id = $4, ready_at = NULL, "
         "deadline = {now} + $5 WHERE run_id = $1",
-        [(run.run_id, run.attempt, run.started_at, claimant.instance_id, claimant.timeout) for run, _ in claims],
+        [
+            (run.run_id, run.attempt, run.started_at, claimant.instance_id, claimant.timeout)
+            for run, _ in claims
+        ],
     )
     await connection.many(
         "UPDATE gd.threads SET epoch = $2 WHERE thread_id = $1", [(t.thread_id, t.epoch) for _, t in claims]
@@ -77,7 +80,9 @@ async def claim(connection: Connection, claimant: Claimant, limit: int) -> list[
 async def held_by(connection: Connection, instance_id: str) -> dict[tuple[str, int], Cancel | None]:
     """The instance's attempts, and the stop that is asked of each."""
     query = "SELECT run_id, attempt, cancel FROM gd.runs WHERE status = 'running' AND instance_id = $1"
-    return {(run_id, attempt): cancel for run_id, attempt, cancel in await connection.rows(query, instance_id)}
+    return {
+        (run_id, attempt): cancel for run_id, attempt, cancel in await connection.rows(query, instance_id)
+    }
 
 
 class Stray(NamedTuple):
@@ -139,7 +144,9 @@ async def cancel(
     select = f"SELECT {runs.COLUMNS} FROM gd.runs r WHERE r.thread_id = $1 AND r.status = "
     rows = await connection.rows(f"{select} 'pending' UNION ALL {select} 'running'", thread.thread_id)
     unfinished = [runs.from_row(connection, row) for row in rows]
-    chosen = [run for run in unfinished if run.status in statuses and (run_ids is None or run.run_id in run_ids)]
+    chosen = [
+        run for run in unfinished if run.status in statuses and (run_ids is None or run.run_id in run_ids)
+    ]
     await connection.many(
         "UPDATE gd.runs SET cancel = $2 WHERE run_id = $1",
         [(run.run_id, action) for run in chosen if run.attempt and run.cancel != "rollback"],
@@ -158,7 +165,9 @@ async def _drop_unstarted(
     if action == "rollback":
         await connection.run("DELETE FROM gd.runs WHERE run_id = ANY($1)", [run.run_id for run in dropped])
     else:
-        ended = [replace(run, status="interrupted", cancel=action, updated_at=thread.updated_at) for run in dropped]
+        ended = [
+            replace(run, status="interrupted", cancel=action, updated_at=thread.updated_at) for run in dropped
+        ]
         await runs.finish(connection, ended)
     # While a run executes, the log is its own: a later epoch would hide its next events from the thread's listeners.
     if not executing:

@@ -20,16 +20,26 @@ _WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
 def from_row(connection: Connection, row: Row) -> Run:
     *plain, metadata, spec, private = row
     blobs = connection.blobs
-    decoded = (wire.loads(metadata), RunSpec(**blobs.open_json(spec)), blobs.open_json(private) if private else {})
+    decoded = (
+        wire.loads(metadata),
+        RunSpec(**blobs.open_json(spec)),
+        blobs.open_json(private) if private else {},
+    )
     return Run(*plain, *decoded)
 
 
-async def get(connection: Connection, thread_id: str, run_id: str, scope: Scope, *, or_gone: bool = False) -> Run:
+async def get(
+    connection: Connection, thread_id: str, run_id: str, scope: Scope, *, or_gone: bool = False
+) -> Run:
     """`or_gone` also finds a stateless run that has ended, for as long as its events are kept."""
-    where = Where(connection.dialect, "t").add("r.run_id = {}", run_id).equals(thread_id=thread_id).scope(scope)
+    where = (
+        Where(connection.dialect, "t").add("r.run_id = {}", run_id).equals(thread_id=thread_id).scope(scope)
+    )
     if not or_gone:
         where.add("t.gone_at IS NULL")
-    if row := await connection.row(f"SELECT {_WITHOUT_SECRETS} FROM {_WITH_THREAD} WHERE {where}", *where.args):
+    if row := await connection.row(
+        f"SELECT {_WITHOUT_SECRETS} FROM {_WITH_THREAD} WHERE {where}", *where.args
+    ):
         return from_row(connection, row)
     raise NotFound("Run", run_id)
 
@@ -54,7 +64,9 @@ async def threads_with_runs(connection: Connection, scope: Scope, statuses: Sequ
     for status in UNFINISHED:
         if status in statuses:
             where = Where(connection.dialect, "t").add(f"r.status = '{status}'").scope(scope)
-            found.update(await connection.column(f"SELECT t.thread_id FROM {_WITH_THREAD} WHERE {where}", *where.args))
+            found.update(
+                await connection.column(f"SELECT t.thread_id FROM {_WITH_THREAD} WHERE {where}", *where.args)
+            )
     return sorted(found)
 
 

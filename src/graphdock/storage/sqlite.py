@@ -20,7 +20,7 @@ from typing import Any, cast
 from filelock import FileLock, Timeout
 
 from graphdock import wire
-from graphdock.errors import ConfigError, Unavailable
+from graphdock.errors import ConfigError, DatabaseUnavailable
 from graphdock.records import now
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
@@ -220,7 +220,9 @@ class SqliteDatabase(Database):
         except sqlite3.OperationalError as error:
             code = error.sqlite_errorcode & 0xFF
             if code in _NO_ROOM:
-                raise Unavailable("The database cannot be written: its disk is full or failing.") from error
+                raise DatabaseUnavailable(
+                    "The database cannot be written: its disk is full or failing."
+                ) from error
             if code == sqlite3.SQLITE_BUSY:
-                raise Unavailable("The database is locked by another program.") from error
+                raise DatabaseUnavailable("The database is locked by another program.") from error
             raise

@@ -14,10 +14,23 @@ from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
-_FIELDS = (
-    "thread_id owner created_at updated_at state_updated_at status active epoch logged "
-    "ttl_minutes ttl_strategy expires_at state counters metadata"
-).split()
+_FIELDS = [
+    "thread_id",
+    "owner",
+    "created_at",
+    "updated_at",
+    "state_updated_at",
+    "status",
+    "active",
+    "epoch",
+    "logged",
+    "ttl_minutes",
+    "ttl_strategy",
+    "expires_at",
+    "state",
+    "counters",
+    "metadata",
+]
 COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 _DEPENDENT_TABLES = ("runs", "events")
@@ -62,7 +75,9 @@ async def insert_if_absent(connection: Connection, threads: Sequence[Thread]) ->
     for thread in threads:
         answers.append((key := (thread.thread_id, thread.owner, thread.created_at)) in stored)
         stored.discard(key)
-    await labels.relabel(connection, [(t.thread_id, {}, t.metadata) for t, new in zip(threads, answers, strict=True) if new])
+    await labels.relabel(
+        connection, [(t.thread_id, {}, t.metadata) for t, new in zip(threads, answers, strict=True) if new]
+    )
     return answers
 
 
@@ -73,7 +88,14 @@ async def update(connection: Connection, thread_id: str, scope: Scope, metadata:
     await connection.run(
         "UPDATE gd.threads SET metadata = $2, updated_at = $3, ttl_minutes = $4, ttl_strategy = $5, expires_at = $6 "
         "WHERE thread_id = $1",
-        *(thread_id, json_text(new.metadata), new.updated_at, new.ttl_minutes, new.ttl_strategy, new.expires_at),
+        *(
+            thread_id,
+            json_text(new.metadata),
+            new.updated_at,
+            new.ttl_minutes,
+            new.ttl_strategy,
+            new.expires_at,
+        ),
     )
     await labels.relabel(connection, [(thread_id, old.metadata, new.metadata)])
     return new
@@ -82,7 +104,10 @@ async def update(connection: Connection, thread_id: str, scope: Scope, metadata:
 async def copy(connection: Connection, source_id: str, scope: Scope, target: Thread) -> Thread:
     """`target` gives the new thread's id, owner and times, and metadata to merge over the source's."""
     source = await get(connection, source_id, scope, lock=True)
-    rest, scalars = await connection.row("SELECT rest_status, scalars FROM gd.threads WHERE thread_id = $1", source_id) or ()
+    rest, scalars = (
+        await connection.row("SELECT rest_status, scalars FROM gd.threads WHERE thread_id = $1", source_id)
+        or ()
+    )
     copied = replace(
         target,
         status=rest,
@@ -93,7 +118,9 @@ async def copy(connection: Connection, source_id: str, scope: Scope, target: Thr
     )
     if not (connection.repeated and await lock(connection, [target.thread_id], Scope())):
         await insert_if_absent(connection, [copied])
-        await connection.run("UPDATE gd.threads SET scalars = $2 WHERE thread_id = $1", target.thread_id, scalars)
+        await connection.run(
+            "UPDATE gd.threads SET scalars = $2 WHERE thread_id = $1", target.thread_id, scalars
+        )
         await tables.copy(connection, source_id, target.thread_id)
     return copied
 

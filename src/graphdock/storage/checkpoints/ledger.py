@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import ormsgpack
 
-
 from graphdock.records import EPOCH, Thread
 from graphdock.storage.checkpoints import tables
 from graphdock.storage.checkpoints.items import BLOCK, Items
@@ -45,17 +44,36 @@ class Ledger:
         if not (self._checkpoints or self._writes or numbers):
             return None
         self._nothing_stored = False
-        thread_id, run_id, seal, pack = self.thread_id, self._run_id, self.database.blobs.seal, ormsgpack.packb
+        thread_id, run_id, seal, pack = (
+            self.thread_id,
+            self._run_id,
+            self.database.blobs.seal,
+            ormsgpack.packb,
+        )
         by_checkpoint: dict[tuple[str, str], list[tuple[object, ...]]] = {}
         for key, task in self._writes:
             by_checkpoint.setdefault(key, []).append(tuple(task))
         return Draft(
             [
-                (thread_id, c.ns, c.checkpoint_id, c.seq, c.parent_id, run_id, seal(pack((c.header, c.channels))))
+                (
+                    thread_id,
+                    c.ns,
+                    c.checkpoint_id,
+                    c.seq,
+                    c.parent_id,
+                    run_id,
+                    seal(pack((c.header, c.channels))),
+                )
                 for c in self._checkpoints
             ],
-            [(thread_id, *key, tasks[0][0], run_id, seal(pack(tasks))) for key, tasks in by_checkpoint.items()],
-            [(thread_id, first // BLOCK, first, seal(pack(chunk))) for first, chunk in self.items.chunks(numbers)],
+            [
+                (thread_id, *key, tasks[0][0], run_id, seal(pack(tasks)))
+                for key, tasks in by_checkpoint.items()
+            ],
+            [
+                (thread_id, first // BLOCK, first, seal(pack(chunk)))
+                for first, chunk in self.items.chunks(numbers)
+            ],
             self.items.counters(),
             (len(self._checkpoints), len(self._writes), len(numbers)),
         )
@@ -73,7 +91,9 @@ class Ledger:
             unique = {(c.ns, c.checkpoint_id): c for c in (*stored, *own)}
             return sorted(unique.values(), key=lambda c: -c.seq)[:limit]
 
-        async def read(connection: Connection) -> tuple[list[Stored], dict[tuple[str, str], list[TaskWrites]]]:
+        async def read(
+            connection: Connection,
+        ) -> tuple[list[Stored], dict[tuple[str, str], list[TaskWrites]]]:
             found = newest(await tables.select(connection, self.thread_id, selection, limit))
             return found, await tables.select_writes(connection, self.thread_id, found)
 
@@ -86,4 +106,6 @@ class Ledger:
         """Fetch the items that `values` refer to. They are at hand until the caller next awaits."""
         wanted = list(references(values))
         while missing := self.items.missing(wanted):
-            self.items.learn(await self.database.read(lambda connection: self.items.read(connection, missing)))
+            self.items.learn(
+                await self.database.read(lambda connection: self.items.read(connection, missing))
+            )

@@ -64,7 +64,8 @@ class Packer:
         encode, serde, known, add = self._encode, self._serde, self._items.numbers.get, self._items.add
         # What a reducer may drop goes in a side lane, where it leaves no hole in the channel's range.
         return [
-            known(data := encode(value, serde)) or add(data, f"{lane}~" if update and not _final(value) else lane)
+            known(data := encode(value, serde))
+            or add(data, f"{lane}~" if update and not _final(value) else lane)
             for value in values
         ]
 
@@ -127,5 +128,6 @@ def _worth_opening(value: dict[Any, Any]) -> bool:
     if len(value) > _DICT_KEYS or not all(type(key) is str and key.isprintable() for key in value):
         return False
     return any(
-        type(item) in (list, dict) or (type(item) is str and len(item) > _INLINE_BYTES) for item in value.values()
+        type(item) in (list, dict) or (type(item) is str and len(item) > _INLINE_BYTES)
+        for item in value.values()
     )

@@ -22,7 +22,9 @@ def pack(ledger: Ledger, serde: SerializerProtocol, result: Result, *, share: bo
         packed = Packer(ledger.items, serde, codec.encode_for_display).pack(result.values, "")
     else:
         packed = codec.encode_for_display(result.values, serde)
-    return ledger.database.blobs.seal(ormsgpack.packb((packed, wire.dumps((result.interrupts, result.error)))))
+    return ledger.database.blobs.seal(
+        ormsgpack.packb((packed, wire.dumps((result.interrupts, result.error))))
+    )
 
 
 async def unpack(
@@ -59,7 +61,10 @@ def is_scalar(key: Any, value: Any) -> bool:
 def scalars(ledger: Ledger, values: Any) -> str | None:
     if ledger.database.blobs.cipher or not isinstance(values, dict):
         return None
-    shown = {key: value if isinstance(value, list | dict | str) else wire.plain(value) for key, value in values.items()}
+    shown = {
+        key: value if isinstance(value, list | dict | str) else wire.plain(value)
+        for key, value in values.items()
+    }
     shown |= {key: str.__str__(value) for key, value in values.items() if isinstance(value, str)}
     return json_text({key: value for key, value in shown.items() if is_scalar(key, value)})
 

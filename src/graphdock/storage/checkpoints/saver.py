@@ -48,6 +48,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self.ledger = ledger
         self.newest: dict[str, Checkpoint] = {}
         """The root graph's last checkpoint that was put, under the key ``""``."""
+        self.written_channels: set[str] = set()
         self._on_write = on_write
         self._secret_keys = secret_keys
         self._channels: dict[tuple[str, str], dict[str, Packed]] = {}
@@ -95,11 +96,14 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self.ledger.add_checkpoint(ns, checkpoint["id"], parent_id, header, channels)
 
         self._channels[ns, checkpoint["id"]] = channels
+        self._ancestors.pop((ns, checkpoint["id"]), None)
         self._written_namespaces.add(ns)
         if not ns:
             self.newest[""] = checkpoint
         if self.ledger.items.overgrown():
-            self.ledger.items.keep_only(span for head in self._channels.values() for span in references(head.values()))
+            self.ledger.items.keep_only(
+                span for head in self._channels.values() for span in references(head.values())
+            )
         if self._on_write:
             await self._on_write(True)
         return self._config(ns, checkpoint["id"])
@@ -112,7 +116,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
             for key, value in get_checkpoint_metadata(config, metadata).items()
             if key in metadata
             or not (
-                key in self._secret_keys or (type(value) is str and len(value) > _LONGEST_SETTING and key in settings)
+                key in self._secret_keys
+                or (type(value) is str and len(value) > _LONGEST_SETTING and key in settings)
             )
         }
 
@@ -129,6 +134,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         values = [(channel, packer.pack(value, channel, True)) for channel, value in writes]
         self.ledger.add_writes(ns, checkpoint_id or "", task_id, task_path, values)
         self._ancestors.pop((ns, checkpoint_id or ""), None)
+        self.written_channels.update(channel for channel, _ in writes)
         if self._on_write:
             await self._on_write(False)
 
@@ -177,12 +183,16 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         if before and (bound := _address(before)[1]):
             # A bound in another namespace has no place in this one's order; then the ids' own order decides.
             known = await self.ledger.select(Selection(selection.ns, bound), 1)
-            selection = replace(selection, below_seq=known[0].seq) if known else replace(selection, below_id=bound)
+            selection = (
+                replace(selection, below_seq=known[0].seq) if known else replace(selection, below_id=bound)
+            )
         matches: builtins.list[Stored] = []
         size = _PAGE if filter or limit is None else limit
         while limit is None or len(matches) < limit:
             page = await self.ledger.select(selection, size)
-            matches += (c for c in page if not filter or contains(codec.decode(c.header, self.serde)[1], filter))
+            matches += (
+                c for c in page if not filter or contains(codec.decode(c.header, self.serde)[1], filter)
+            )
             if len(page) < size:
                 break
             selection = replace(selection, below_seq=page[-1].seq)
@@ -233,7 +243,9 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         await self.ledger.load([*seeds.values(), *(w[2] for each in writes.values() for w in each)])
         packer = self._packer()
         histories: dict[str, dict[str, Any]] = {
-            name: {"writes": [(task_id, name, packer.unpack(packed)) for task_id, _, packed in reversed(each)]}
+            name: {
+                "writes": [(task_id, name, packer.unpack(packed)) for task_id, _, packed in reversed(each)]
+            }
             for name, each in writes.items()
         }
         for name, packed in seeds.items():
@@ -259,8 +271,12 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         entries = getattr(write, "entries", ())
         numbers = earlier[:base] + packer.number((entry.value for entry in entries), channel)
         if len(numbers) != write.head or any(entry.message_id != entry.value.id for entry in entries):
-            raise ValueError(f"Transcript {write.transcript_id} does not follow from the checkpoint before it.")
-        return self._remember_transcript(ns, [TRANSCRIPT, to_ranges(numbers), write.transcript_id, write.head])
+            raise ValueError(
+                f"Transcript {write.transcript_id} does not follow from the checkpoint before it."
+            )
+        return self._remember_transcript(
+            ns, [TRANSCRIPT, to_ranges(numbers), write.transcript_id, write.head]
+        )
 
     def _remember_transcript(self, ns: str, packed: Packed) -> Packed:
         _, ranges, transcript_id, head = packed
@@ -278,7 +294,9 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         packed = [TRANSCRIPT, to_ranges(self._transcripts[key][: ref.head])]
         await self.ledger.load([packed])
         messages = self._packer().unpack(packed)
-        entries = [private.TranscriptEntry(seq, message.id, message) for seq, message in enumerate(messages, 1)]
+        entries = [
+            private.TranscriptEntry(seq, message.id, message) for seq, message in enumerate(messages, 1)
+        ]
         # Claiming later entries makes every writer fork, so an id always stands for one line of entries.
         return private.Transcript(ref.transcript_id, entries, True)
 
@@ -291,7 +309,13 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         return Packer(self.ledger.items, self.serde)
 
     def _config(self, ns: str, checkpoint_id: str) -> RunnableConfig:
-        return {"configurable": {"thread_id": self.ledger.thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}
+        return {
+            "configurable": {
+                "thread_id": self.ledger.thread_id,
+                "checkpoint_ns": ns,
+                "checkpoint_id": checkpoint_id,
+            }
+        }
 
     # Sync nodes call these from their threads.
 
@@ -312,7 +336,9 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.ledger.database.from_thread(self._get_tuple(config))
 
-    def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+    def get_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, Any]:
         return self.ledger.database.from_thread(self._delta_history(config, channels))
 
     def get_transcript(self, *, config: RunnableConfig, ref: Any) -> Any:

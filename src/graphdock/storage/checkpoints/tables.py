@@ -118,7 +118,9 @@ async def select_writes(
 async def stored_by(connection: Connection, thread_id: str, run_id: str) -> tuple[bool, bool]:
     """Whether the run has stored a checkpoint of the root graph, and whether it has stored writes there."""
     query = "EXISTS (SELECT 1 FROM gd.{} WHERE thread_id = $1 AND ns = '' AND run_id = $2)"
-    [row] = await connection.rows(f"SELECT {query.format('checkpoints')}, {query.format('writes')}", thread_id, run_id)
+    [row] = await connection.rows(
+        f"SELECT {query.format('checkpoints')}, {query.format('writes')}", thread_id, run_id
+    )
     return bool(row[0]), bool(row[1])
 
 
@@ -139,7 +141,9 @@ async def delete(connection: Connection, thread_ids: list[str]) -> None:
 
 async def delete_for_run(connection: Connection, thread_id: str, run_id: str) -> None:
     for table in ("checkpoints", "writes"):
-        await connection.run(f"DELETE FROM gd.{table} WHERE thread_id = $1 AND run_id = $2", thread_id, run_id)
+        await connection.run(
+            f"DELETE FROM gd.{table} WHERE thread_id = $1 AND run_id = $2", thread_id, run_id
+        )
     await sweep(connection, thread_id)
 
 
@@ -155,9 +159,13 @@ async def sweep(connection: Connection, thread_id: str) -> None:
         reached = max(reached, ends[start])
 
     blocks = list({number // BLOCK for number in used})
-    await connection.run("DELETE FROM gd.items WHERE thread_id = $1 AND NOT (block = ANY($2))", thread_id, blocks)
+    await connection.run(
+        "DELETE FROM gd.items WHERE thread_id = $1 AND NOT (block = ANY($2))", thread_id, blocks
+    )
     emptied, thinned = [], []
-    for first, blob in await connection.rows("SELECT first, data FROM gd.items WHERE thread_id = $1", thread_id):
+    for first, blob in await connection.rows(
+        "SELECT first, data FROM gd.items WHERE thread_id = $1", thread_id
+    ):
         items = _unpack(connection, blob)
         kept = [item if number in used else None for number, item in enumerate(items, first)]
         if not any(kept):

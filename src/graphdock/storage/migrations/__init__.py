@@ -68,7 +68,9 @@ async def downgrade(database: Database, keep: int) -> list[Migration]:
         done = await _lock(connection, database.schema)
         known = {migration.number: migration for migration in history()}
         if unknown := [number for number in done if number > keep and number not in known]:
-            raise ConfigError(f"Migration {unknown[-1]} is from a later release. Downgrade with that release.")
+            raise ConfigError(
+                f"Migration {unknown[-1]} is from a later release. Downgrade with that release."
+            )
         steps = [known[number] for number in reversed(done) if number > keep]
         for step in steps:
             await _execute(connection, step.down)
