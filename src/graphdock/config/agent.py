@@ -6,6 +6,14 @@ from pydantic import model_validator
 
 from graphdock.config.section import REQUIRED, Section, key
 
+_HTTP_KEYS = ("url", "headers", "timeout_seconds", "sse_read_timeout_seconds")
+_KEYS_OF = {
+    "streamable_http": (*_HTTP_KEYS, "terminate_on_close"),
+    "sse": _HTTP_KEYS,
+    "stdio": ("command", "args", "env", "cwd", "encoding", "encoding_error_handler"),
+    "websocket": ("url",),
+}
+
 
 class Prompt(Section):
     prompt_id: str = key(REQUIRED, "The name to give to `get_prompt`.", min_length=1)
@@ -27,7 +35,7 @@ class McpServer(Section):
     command: str | None = key(None, "For `stdio`: the program.")
     args: list[str] = key(list, "For `stdio`: its arguments.", repr=False)
     env: dict[str, str] = key(dict, "For `stdio`: its variables.", repr=False)
-    cwd: str | None = key(None, "For `stdio`: its working directory.")
+    cwd: str | None = key(None, "For `stdio`: its working directory. The default is the config's folder.")
     encoding: str | None = key(None, "For `stdio`: the encoding of its messages.")
     encoding_error_handler: Literal["strict", "ignore", "replace"] | None = key(
         None, "For `stdio`: what to do with bytes that do not decode."
@@ -39,4 +47,7 @@ class McpServer(Section):
         needed = "command" if self.transport == "stdio" else "url"
         if not getattr(self, needed):
             raise ValueError(f"the transport `{self.transport}` needs `{needed}`")
+        for name in self.model_dump(exclude_defaults=True, exclude={"name", "transport", "session_kwargs"}):
+            if name not in _KEYS_OF[self.transport]:
+                raise ValueError(f"the transport `{self.transport}` has no use for `{name}`. Remove the key")
         return self

@@ -1,6 +1,6 @@
 """The `guardrails` section."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import SecretStr, model_validator
 
@@ -20,8 +20,22 @@ GuardId = Literal[
     "prompt_injection",
     "rag_hallucination",
     "code_scanner",
+    "custom_llm",
     "custom",
 ]
+
+_NEEDS = {
+    "ban_list": ("banned_words",),
+    "detect_pii": ("pii_entities",),
+    "competition_check": ("competitors",),
+    "correct_language": ("expected_languages",),
+    "restrict_to_topic": ("valid_topics", "invalid_topics"),
+    "custom_llm": ("prompt",),
+    "custom": ("path",),
+}
+_OWNERS = {name: guard for guard, names in _NEEDS.items() for name in names} | {
+    "allowed_languages": "code_scanner"
+}
 
 
 class Guard(Section):
@@ -34,6 +48,12 @@ class Guard(Section):
     valid_topics: list[str] = key(list, "For `restrict_to_topic`.")
     invalid_topics: list[str] = key(list, "For `restrict_to_topic`.")
     allowed_languages: list[str] = key(list, "For `code_scanner`.")
+    prompt: str | None = key(None, "For `custom_llm`: what to reject, in your own words.")
+    checks: Literal["messages", "everything"] | None = key(
+        None, "What it reads. The default is `messages` for judgement guards, else `everything`."
+    )
+    name: str | None = key(None, "The guard's name in the log.")
+    on_fail: Literal["exception"] = key("exception", "A guard always rejects; it never edits a text.")
     threshold: float = key(0.5, "For a judgement guard: the score at which it rejects.", ge=0, le=1)
     model: str | None = key(None, "For a judgement guard: its own model, in place of `guardrails.model`.")
     path: str | None = key(None, "For `custom`: your function, as `./file.py:name` or `pkg.mod:name`.")
@@ -47,6 +67,18 @@ class Guard(Section):
         if isinstance(data, dict) and isinstance(data.get("guard_params"), dict):
             return {**data["guard_params"], **data}
         return data
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        needs = _NEEDS.get(self.config_id, ())
+        if needs and not any(getattr(self, name) for name in needs):
+            raise ValueError(f"`{self.config_id}` needs `{'` or `'.join(needs)}`")
+        for name, owner in _OWNERS.items():
+            if owner != self.config_id and getattr(self, name):
+                raise ValueError(
+                    f"`{name}` belongs to `{owner}`, not `{self.config_id}`. Add that guard for it"
+                )
+        return self
 
 
 class Guardrails(Section):
