@@ -1,0 +1,258 @@
+"""One attempt at a run, from its claim to its stored end.
+
+The graph executes in a task of its own, which a stop cancels. The task that settles the run is never cancelled.
+"""
+
+import asyncio
+import time
+from contextlib import AbstractContextManager, aclosing, nullcontext
+from functools import partial
+from typing import Any, Literal
+
+import structlog
+from langgraph.errors import GraphDrained
+from langgraph.runtime import RunControl
+
+from graphdock import wire
+from graphdock.auth.caller import current_caller
+from graphdock.engine import run_config
+from graphdock.engine.heartbeat import Heartbeat
+from graphdock.engine.journal import Journal
+from graphdock.engine.outcome import Outcome, describe, output_keys, read_state, to_ending
+from graphdock.engine.parts import Dispatches, Parts
+from graphdock.engine.resources import Resources
+from graphdock.engine.resuming import Start, plan_start
+from graphdock.errors import DatabaseUnavailable
+from graphdock.project.introspection import fit_context
+from graphdock.records import Cancel, Event, Result
+from graphdock.storage import queue
+from graphdock.storage.batcher import Batcher
+from graphdock.storage.checkpoints import results
+from graphdock.storage.checkpoints.ledger import Ledger
+from graphdock.storage.checkpoints.saver import ThreadSaver
+from graphdock.storage.progress import Progress, Receipt
+from graphdock.wire import Json
+
+log = structlog.get_logger(__name__)
+
+StopReason = Cancel | Literal["shutdown", "lost", "unstorable"]
+
+STOP_GRACE_S = 5
+"""How long a node may take to give way to a stop, before its run is settled without it."""
+
+
+class Attempt:
+    def __init__(
+        self, resources: Resources, batcher: Batcher[Progress, Receipt], heartbeat: Heartbeat, claim: queue.Claim
+    ) -> None:
+        self.run = run = claim.run
+        self.deadline = time.monotonic() + resources.settings.engine.run_timeout_s
+        self.control = RunControl()
+        self._resources = resources
+        self._heartbeat = heartbeat
+        self._term = heartbeat.term
+        self._loop = resources.database.loop
+        self._last_state = claim.thread.state
+        self._ledger = Ledger(resources.database, claim.thread, run.run_id)
+        self._live = resources.hub.open_live(run, claim.thread.epoch)
+        self._journal = Journal(resources, batcher, run, self._ledger, self._live, self._heed)
+        self._stop_reason: StopReason | None = run.cancel
+        self._cancellable: asyncio.Task[Any] | None = None
+        self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
+        self._settling = False
+
+    def stop(self, reason: StopReason) -> None:
+        # The first reason wins: a shutdown must not requeue a run that its user cancelled.
+        if self._stop_reason is None and not self._settling:
+            self._stop_reason = reason
+            if self._cancellable:
+                self._cancellable.cancel()
+            self._loop.call_later(STOP_GRACE_S, self._conclude, self._stopped())
+
+    async def carry_out(self) -> Receipt:
+        run = self.run
+        structlog.contextvars.bind_contextvars(run_id=run.run_id, thread_id=run.thread_id, graph_id=run.graph_id)
+        closing: list[Event] = []
+        result: Result | None = None
+        self._emit("metadata", (), wire.dumps({"run_id": run.run_id, "attempt": run.attempt}))
+        executing = self._loop.create_task(self._execute())
+        try:
+            receipt, closing, result = await self._settle(await self._outcome)
+            return receipt
+        finally:
+            self._resources.hub.close_live(run.thread_id, self._live, closing, result)
+            if not executing.done() and self._stop_reason:
+                executing.cancel()
+
+    def _heed(self, answer: Receipt | Exception) -> None:
+        if isinstance(answer, Exception):
+            log.error("The run's state cannot be stored", exc_info=answer)
+            self.stop("unstorable")
+        elif not answer.held:
+            self.stop("lost")
+        elif answer.cancel:
+            self.stop(answer.cancel)
+
+    def _conclude(self, outcome: Outcome) -> None:
+        if not self._outcome.done():
+            self._settling = True
+            self._outcome.set_result(outcome)
+
+    def _emit(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
+        if not self._settling:
+            self._live.append(mode, namespace, data)
+            self._journal.event_added()
+
+    async def _execute(self) -> None:
+        outcome = None
+        try:
+            caller = run_config.caller_of(self.run)
+            current_caller.set(caller)
+            config, context = run_config.config_of(self.run, caller), run_config.context_of(self.run)
+            self._cancellable = None if self._stop_reason else asyncio.current_task()
+            async with self._resources.graphs.open(
+                self.run.graph_id,
+                access="threads.create_run",
+                config=config,
+                context=context,
+                user=caller.user if caller.signed_in else None,
+                store=self._resources.store,
+            ) as graph:
+                outcome = await self._execute_graph(graph, config, context)
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            if outcome is None:
+                outcome = self._interrupted_by(error)
+            elif isinstance(error, Exception):
+                log.error("The graph's factory failed to clean up", exc_info=error)
+        finally:
+            self._cancellable = None
+            self._conclude(outcome or self._stopped())
+
+    async def _execute_graph(self, shared: Any, config: Json, context: Json) -> Outcome:
+        run, resources = self.run, self._resources
+        saver = ThreadSaver(
+            self._ledger, resources.serde, on_write=self._journal.state_added, secret_keys=run_config.secret_keys(run)
+        )
+        graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit)
+        outcome = Outcome("success")
+        try:
+            if self._stop_reason:
+                outcome = self._stopped()
+            elif run.crashes > resources.settings.engine.max_retries:
+                message = f"The server stopped {run.crashes} times during this run. BG_JOB_MAX_RETRIES sets the limit."
+                outcome = Outcome("error", error={"error": "RetriesExhausted", "message": message})
+            elif start := await plan_start(run, graph, config, self._ledger):
+                with self._tracing():
+                    await self._stream(graph, start, fit_context(shared, context), parts)
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            outcome = self._interrupted_by(error)
+            # LangGraph hands over the task that is still saving, if its own wait for that was cancelled.
+            if saving := [task for task in error.args if isinstance(task, asyncio.Task)]:
+                await asyncio.wait(saving)
+        self._cancellable = None
+        if outcome.status != "pending" and self._stop_reason not in ("rollback", "unstorable"):
+            await self._read_state(outcome, graph, config, parts, saver)
+        return outcome
+
+    async def _stream(self, graph: Any, start: Start, context: Any, parts: Parts) -> None:
+        spec, config = self.run.spec, start.config
+        if "dispatch" in parts.recorded:
+            config = config | {"callbacks": [Dispatches(partial(self._loop.call_soon_threadsafe, self._emit_in_turn))]}
+        options = {
+            "context": context,
+            "stream_mode": parts.modes,
+            "output_keys": output_keys(graph, spec.whole_state),
+            "subgraphs": spec.subgraphs,
+            "interrupt_before": spec.interrupt_before,
+            "interrupt_after": spec.interrupt_after,
+            "durability": spec.durability,
+            "control": self.control,
+        }
+        take: Any = parts.take
+        if "events" in parts.recorded:
+            stream, take = graph.astream_events(start.input, config, version="v2", **options), parts.take_event
+        else:
+            stream = graph.astream(start.input, config, **options)
+        async with aclosing(stream):
+            async for part in stream:
+                # The graph takes its next step only when the next part is asked for.
+                if (take(part) == "updates" and self._may_be_replaced()) or self._journal.behind:
+                    await self._journal.flush()
+
+    def _emit_in_turn(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
+        # LangGraph's own parts take two turns of the loop to arrive. This keeps the order in which nodes sent them.
+        self._loop.call_soon(self._emit, mode, namespace, data)
+
+    def _may_be_replaced(self) -> bool:
+        term, self._term = self._term, self._heartbeat.term
+        return term != self._term or self._heartbeat.lapsed()
+
+    def _tracing(self) -> AbstractContextManager[Any]:
+        if not (tracer := self.run.spec.langsmith_tracer):
+            return nullcontext()
+        from langsmith import tracing_context
+
+        updates = {"reference_example_id": tracer["example_id"]} if tracer.get("example_id") else None
+        replica: Any = {"project_name": tracer.get("project_name"), "updates": updates}
+        return tracing_context(replicas=[replica])
+
+    async def _read_state(self, outcome: Outcome, graph: Any, config: Json, parts: Parts, saver: ThreadSaver) -> None:
+        while not self._settling:
+            try:
+                await read_state(outcome, self.run, graph, config, parts, saver)
+                await results.learn(self._ledger, self._last_state)
+                return
+            except DatabaseUnavailable:
+                await asyncio.sleep(0.5)
+            except Exception as error:
+                if outcome.status == "success":
+                    outcome.status, outcome.error = "error", self._interrupted_by(error).error
+                return
+
+    def _interrupted_by(self, error: BaseException) -> Outcome:
+        if self._stop_reason:
+            if task := asyncio.current_task():
+                task.uncancel()
+            return self._stopped()
+        if isinstance(error, GraphDrained | DatabaseUnavailable):
+            return Outcome("pending")
+        log.error("The run failed", exc_info=error)
+        return Outcome("error", error=describe(error))
+
+    def _stopped(self) -> Outcome:
+        match self._stop_reason:
+            case "interrupt" | "rollback" as action:
+                return Outcome("interrupted", action)
+            case "timeout":
+                limit = self._resources.settings.engine.run_timeout_s
+                message = f"The run took longer than {limit:g} s. BG_JOB_TIMEOUT_SECS sets the limit."
+                return Outcome("timeout", "timeout", {"error": "TimeoutError", "message": message})
+            case "unstorable":
+                return _unstorable()
+        return Outcome("pending")
+
+    async def _settle(self, outcome: Outcome) -> tuple[Receipt, list[Event], Result | None]:
+        await self._journal.close()
+        try:
+            return await self._store(outcome, with_state=self._stop_reason != "unstorable")
+        except Exception as error:
+            log.error("The run's state cannot be stored", exc_info=error)
+            return await self._store(_unstorable(), with_state=False)
+
+    async def _store(self, outcome: Outcome, with_state: bool) -> tuple[Receipt, list[Event], Result | None]:
+        run, live = self.run, self._live
+        ending = to_ending(outcome, run, self._ledger, self._resources.serde)
+        if outcome.status == "pending":
+            return await self._journal.save(ending), [], None
+        end = {"status": outcome.status, "paused": outcome.paused, "interrupts": outcome.output.pending_interrupts()}
+        closing = [live.make("error", (), wire.dumps(outcome.error))] if outcome.error else []
+        closing.append(live.make("end", (), wire.dumps(end)))
+        receipt = await self._journal.save(ending, closing, state=with_state and not run.spec.temporary)
+        if not receipt.held or receipt.cancel == "rollback":
+            return receipt, [], None
+        return receipt, closing, outcome.output
+
+
+def _unstorable() -> Outcome:
+    message = "The run's state could not be stored. The server's log says why."
+    return Outcome("error", error={"error": "StorageError", "message": message})

@@ -1,0 +1,74 @@
+"""Turns a graph's stream into events. A part holds live objects, so it is encoded the moment it arrives."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from graphdock import wire
+from graphdock.engine.snapshots import checkpoint_event
+from graphdock.records import RunSpec
+
+Emit = Callable[[str, tuple[str, ...], bytes], None]
+
+INTERRUPT = "__interrupt__"
+NOTHING: Any = object()
+_OURS = ("events", "dispatch", "lifecycle")
+
+
+class Parts:
+    """Records the modes that a run asked for, and notes what settling it needs."""
+
+    def __init__(self, spec: RunSpec, emit: Emit) -> None:
+        self.recorded = {"messages" if mode == "messages-tuple" else mode for mode in spec.stream_mode}
+        self.modes = [mode for mode in self.recorded | {"values", "updates"} if mode not in _OURS]
+        """What to ask LangGraph for."""
+        self.values: Any = NOTHING
+        """The root graph's latest output."""
+        self.paused = False
+        self._subgraphs = spec.subgraphs
+        self._emit = emit
+        self._metadata: tuple[Any, Any] = (None, None)
+
+    def take(self, part: tuple[Any, ...]) -> str:
+        """Return its mode."""
+        namespace, mode, payload = part if self._subgraphs else ((), *part)
+        if mode == "messages":
+            # Every token of a reply comes with the same metadata, which is several times its size.
+            message, metadata = payload
+            if metadata is not self._metadata[0]:
+                self._metadata = (metadata, wire.Encoded(wire.dumps(metadata)))
+            payload = (message, self._metadata[1])
+        elif mode == "values" and not namespace:
+            self.values = payload
+        elif mode == "updates":
+            self.paused |= isinstance(payload, dict) and INTERRUPT in payload
+        elif mode == "checkpoints":
+            payload = checkpoint_event(payload)
+        elif mode == "debug" and payload["type"] == "checkpoint":
+            payload = payload | {"payload": checkpoint_event(payload["payload"])}
+        if mode in self.recorded:
+            self._emit(mode, namespace, wire.dumps(payload))
+        return str(mode)
+
+    def take_event(self, event: dict[str, Any]) -> str:
+        """An item of `astream_events`, among which the root's own chunks are the parts of the other modes."""
+        if event["event"] == "on_chain_stream" and not event["parent_ids"]:
+            return self.take(event["data"]["chunk"])
+        self._emit("events", (), wire.dumps(event))
+        return "events"
+
+
+class Dispatches(BaseCallbackHandler):
+    """Hands on `dispatch_custom_event`, which is in no stream mode."""
+
+    run_inline = True
+    ignore_llm = ignore_chain = ignore_agent = ignore_retriever = ignore_chat_model = ignore_retry = True
+
+    def __init__(self, emit: Emit) -> None:
+        """`emit` is called on a sync node's thread too."""
+        self._emit = emit
+
+    def on_custom_event(self, name: str, data: Any, *, metadata: dict[str, Any] | None = None, **_: Any) -> None:
+        path = (metadata or {}).get("langgraph_checkpoint_ns", "")
+        self._emit("dispatch", tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))

@@ -1,0 +1,34 @@
+"""What executing a graph, or reading its state, draws on."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.store.base import BaseStore
+
+from graphdock.config.settings import Settings
+from graphdock.events.hub import Hub
+from graphdock.events.wakeups import Wakeups
+from graphdock.project.graphs import Graphs
+from graphdock.storage.checkpoints.saver import ThreadSaver
+from graphdock.storage.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    settings: Settings
+    instance_id: str
+    database: Database
+    serde: SerializerProtocol
+    store: BaseStore | None
+    graphs: Graphs
+    hub: Hub
+    wakeups: Wakeups
+
+    def attach(self, graph: Any, saver: ThreadSaver) -> Any:
+        """A copy of `graph` on the server's storage."""
+        # `Pregel.copy` would drop the graph's list of classes that may be loaded.
+        attached = copy.copy(graph)
+        attached.checkpointer, attached.store = saver, self.store
+        return attached

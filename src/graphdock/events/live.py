@@ -1,0 +1,64 @@
+"""The newest events of an attempt on this instance, which its listeners read from memory.
+
+Everything up to `floor` is in the table and may be gone from here, so a slow reader holds no memory.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from operator import itemgetter
+
+from graphdock.events.event import room
+from graphdock.records import EPOCH, Event, Result, Run
+
+_POSITION = itemgetter(0)
+_MOST_AT_ONCE = 512
+
+
+class LiveLog:
+    def __init__(self, run: Run, epoch: int, on_change: Callable[[], None]) -> None:
+        self.run_id = run.run_id
+        self.floor = epoch * EPOCH
+        self.closed = False
+        self.result: Result | None = None
+        """The run's output, once that is stored."""
+        self.unsaved_bytes = 0
+        self._has_whole_run = run.attempt == 1
+        self._on_change = on_change
+        self._events: list[Event] = []
+        self._saved = 0
+        self._next = self.floor + 64
+
+    def make(self, mode: str, namespace: tuple[str, ...], data: bytes) -> Event:
+        event = Event(self._next, self.run_id, mode, namespace, data)
+        self._next += room(data)
+        return event
+
+    def append(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
+        self._events.append(self.make(mode, namespace, data))
+        self.unsaved_bytes += len(data)
+        self._on_change()
+
+    def unsaved(self) -> list[Event]:
+        return self._events[self._saved :]
+
+    def saved(self, events: list[Event]) -> None:
+        """Drop the batch before `events`. They stay, for the listeners that are only a moment behind."""
+        if events and self._saved:
+            self.floor = self._events[self._saved - 1].position
+            self._has_whole_run = False
+            del self._events[: self._saved]
+            self._saved = 0
+        self._saved += len(events)
+        self.unsaved_bytes -= sum(len(event.data) for event in events)
+
+    def close(self, closing: list[Event], result: Result | None) -> None:
+        self._events += closing
+        self.closed, self.result = True, result
+
+    def covers(self, after: int, run_id: str | None) -> bool:
+        """Whether all that follows `after`, in the run or in the whole thread, is here."""
+        return after >= self.floor or (run_id is not None and self._has_whole_run)
+
+    def since(self, after: int) -> list[Event]:
+        start = bisect_right(self._events, after, key=_POSITION)
+        return self._events[start : start + _MOST_AT_ONCE]
