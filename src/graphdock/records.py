@@ -152,6 +152,8 @@ class Page:
     offset: int = 0
     sort_by: str = "created_at"
     descending: bool = True
+    after: tuple[Any, str] | None = None
+    """The sort value and id of the row that the page follows, for walking through many pages."""
 
 
 class Event(NamedTuple):

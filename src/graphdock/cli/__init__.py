@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from graphdock.cli import db
 from graphdock.cli.dev import dev
 from graphdock.cli.dockerfile import dockerfile
 from graphdock.cli.down import down
@@ -30,6 +31,7 @@ def build_app() -> typer.Typer:
     app.command()(up)
     app.command()(down)
     app.command()(dockerfile)
+    app.add_typer(db.app, name="db")
     app.command()(version)
     return app
 

@@ -27,6 +27,9 @@ class Graphs:
     def __contains__(self, graph_id: object) -> bool:
         return graph_id in self._sources
 
+    def is_factory(self, graph_id: str) -> bool:
+        return isinstance(self._sources.get(graph_id), Factory)
+
     def description(self, graph_id: str) -> str | None:
         return self._descriptions.get(graph_id)
 

@@ -1,0 +1,42 @@
+"""Whether this instance can do its work. Anyone may ask."""
+
+import asyncio
+
+from graphdock.engine.dispatcher import Dispatcher
+from graphdock.engine.resources import Resources
+from graphdock.errors import DatabaseUnavailable, Unavailable
+
+_PING_S = 2
+_START_WAIT_S = 10
+
+
+class Health:
+    def __init__(self, resources: Resources, dispatcher: Dispatcher) -> None:
+        self.started = asyncio.Event()
+        self._resources = resources
+        self._dispatcher = dispatcher
+
+    async def until_started(self) -> None:
+        try:
+            async with asyncio.timeout(_START_WAIT_S):
+                await self.started.wait()
+        except TimeoutError:
+            raise Unavailable("The server has not started yet: it is waiting for its database.") from None
+
+    async def check(self) -> tuple[bool, dict[str, str]]:
+        """Whether it should get requests, and the state of each dependency. Redis only makes it faster."""
+        resources = self._resources
+        states = {"database": "ok" if self.started.is_set() and await self._reaches_database() else "unreachable"}
+        if resources.settings.redis:
+            states["redis"] = "ok" if resources.wakeups.connected else "unreachable"
+        if self._dispatcher.draining:
+            states["instance"] = "draining"
+        return states["database"] == "ok" and not self._dispatcher.draining, states
+
+    async def _reaches_database(self) -> bool:
+        try:
+            async with asyncio.timeout(_PING_S):
+                await self._resources.database.read(lambda connection: connection.value("SELECT 1"))
+        except (TimeoutError, DatabaseUnavailable):
+            return False
+        return True

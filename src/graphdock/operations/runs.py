@@ -1,0 +1,268 @@
+"""Runs: starting, finding, stopping and following them. Every protocol and every cron starts its runs here."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from graphdock import wire
+from graphdock.auth.authorizer import Authorizer
+from graphdock.auth.caller import Caller
+from graphdock.auth.scope import EVERYTHING, Scope
+from graphdock.auth.secrets import split_secrets
+from graphdock.engine.dispatcher import Dispatcher
+from graphdock.engine.resources import Resources
+from graphdock.engine.run_config import private_of
+from graphdock.errors import Invalid, NotFound
+from graphdock.operations.assistants import Assistants
+from graphdock.operations.requests import RunRequest, ThreadCreate
+from graphdock.operations.rules import mirrored, page_of
+from graphdock.operations.threads import Threads
+from graphdock.records import SECOND, UNFINISHED, Assistant, Cancel, Event, Result, Run, RunSpec, RunStatus, Thread, new_id
+from graphdock.storage import queue, runs, threads
+from graphdock.storage.admission import NewRun, ThreadNotFound
+from graphdock.storage.checkpoints import results
+from graphdock.storage.checkpoints.ledger import Ledger
+from graphdock.storage.database import Connection
+from graphdock.wire import Json
+
+_CANCEL_AT_ONCE = 100
+
+
+class Runs:
+    def __init__(
+        self, resources: Resources, authorizer: Authorizer, dispatcher: Dispatcher, threads: Threads, assistants: Assistants
+    ) -> None:
+        self._resources = resources
+        self._database = resources.database
+        self._hub = resources.hub
+        self._authorizer = authorizer
+        self._dispatcher = dispatcher
+        self._threads = threads
+        self._assistants = assistants
+
+    async def create(
+        self,
+        caller: Caller,
+        thread_id: str | None,
+        request: RunRequest,
+        *,
+        modes: Sequence[str] | None = None,
+        whole_state: bool = False,
+        run_id: str | None = None,
+    ) -> Run:
+        """Store a run; once this returns, it will be executed. With no thread, the run gets one of its own.
+
+        `modes` replaces the request's `stream_mode`. It may name `dispatch`, and empty it records no state events.
+        """
+        if thread_id and request.on_completion == "delete":
+            raise Invalid("on_completion: only a stateless run can delete its thread.")
+        assistant_id = self._assistants.resolve(request.assistant_id)
+        spec = self._spec(request, thread_id is None, request.stream_mode if modes is None else modes, whole_state)
+        value: Json = {
+            "assistant_id": assistant_id,
+            "thread_id": thread_id or new_id(),
+            "run_id": run_id or new_id(),
+            "status": "pending",
+            "metadata": dict(request.metadata or {}),
+            "multitask_strategy": request.multitask_strategy,
+            "prevent_insert_if_inflight": request.multitask_strategy == "reject",
+            "if_not_exists": request.if_not_exists,
+            "after_seconds": request.after_seconds,
+            "kwargs": {name: getattr(spec, name) for name in ("input", "command", "config", "context", "webhook")},
+        }
+        run_id, own_thread_id = value["run_id"], value["thread_id"]
+        scope = await self._authorizer.authorize(caller, "threads", "create_run", value)
+        for name in ("input", "command", "config", "context"):
+            setattr(spec, name, value["kwargs"].get(name))
+        metadata = value["metadata"] or {}
+        draft = Run(run_id, own_thread_id, assistant_id, "", caller.user.identity, request.multitask_strategy, 0, 0, metadata=metadata, spec=spec)
+        new = NewRun(
+            run_id,
+            own_thread_id,
+            assistant_id,
+            partial(self._build, caller, draft),
+            await self._assistants.scope_for_use(caller, assistant_id),
+            (scope, await self._threads.scope(caller, "read", thread_id)) if thread_id else (scope,),
+            delay=int(request.after_seconds * SECOND),
+        )
+        if thread_id:
+            try:
+                return await self._dispatcher.submit(new)
+            except ThreadNotFound:
+                if request.if_not_exists == "reject":
+                    raise
+        # The thread gets the run's metadata, which carries whatever the auth handler stamps on the caller's resources.
+        if spec.temporary:
+            thread = self._threads.new_record(caller, own_thread_id, metadata)
+        else:
+            stamps = {key: item for key, item in metadata.items() if (request.metadata or {}).get(key) != item}
+            thread = await self._threads.authorized_record(caller, ThreadCreate(thread_id=own_thread_id, metadata=stamps))
+        return await self._dispatcher.submit(replace(new, thread=thread, claimant=None))
+
+    async def create_batch(self, caller: Caller, requests: Sequence[tuple[str | None, RunRequest]]) -> list[Run]:
+        page_of(self._resources.settings.limits, len(requests))
+        for assistant_id in {request.assistant_id for _, request in requests}:
+            await self._assistants.get_for_use(caller, assistant_id)
+        for thread_id in {thread_id for thread_id, request in requests if thread_id and request.if_not_exists == "reject"}:
+            await self._threads.get(caller, thread_id)
+        for _, request in requests:
+            mirrored(request.config, request.context)
+        return await asyncio.gather(*(self.create(caller, thread_id, request) for thread_id, request in requests))
+
+    def _spec(self, request: RunRequest, stateless: bool, modes: Sequence[str], whole_state: bool) -> RunSpec:
+        config, context = mirrored(request.config, request.context)
+        checkpoint = request.coordinates()
+        if request.config and isinstance(named := request.config.configurable.get("checkpoint_id"), str) and named:
+            checkpoint.setdefault("checkpoint_id", named)
+        during = {None: None, True: "async", False: "exit"}[request.checkpoint_during]
+        durability: Any = request.durability or during or self._resources.settings.durability
+        return RunSpec(
+            input=request.input,
+            command=request.command and wire.plain(request.command),
+            config=config,
+            context=context,
+            checkpoint=checkpoint or None,
+            stream_mode=list(modes),
+            subgraphs=request.stream_subgraphs,
+            whole_state=whole_state,
+            interrupt_before=request.interrupt_before,
+            interrupt_after=request.interrupt_after,
+            durability=durability,
+            strict_resume=request.strict_resume,
+            webhook=request.webhook,
+            temporary=stateless and request.on_completion != "keep",
+            langsmith_tracer=request.langsmith_tracer and request.langsmith_tracer.model_dump(),
+        )
+
+    def _build(self, caller: Caller, draft: Run, assistant: Assistant, thread: Thread) -> Run:
+        """The run's settings over its assistant's, and its metadata over the thread's and the assistant's."""
+        if assistant.graph_id not in self._resources.graphs:
+            raise NotFound("Graph", assistant.graph_id)
+        own = draft.spec.config or {}
+        configurable, secret_settings = split_secrets(assistant.config.get("configurable", {}) | own.get("configurable", {}))
+        context, secret_context = split_secrets(assistant.context | (draft.spec.context or {}))
+        ids = {"graph_id": assistant.graph_id, "assistant_id": assistant.assistant_id}
+        return replace(
+            draft,
+            graph_id=assistant.graph_id,
+            metadata=assistant.metadata | thread.metadata | draft.metadata | ids,
+            spec=replace(draft.spec, config=assistant.config | own | {"configurable": configurable}, context=context),
+            private=private_of(caller, secret_settings, secret_context),
+        )
+
+    async def get(self, caller: Caller, thread_id: str, run_id: str, *, or_gone: bool = False, action: str = "read") -> Run:
+        """`or_gone` also finds a stateless run that has ended, for as long as its events are kept."""
+        scope = await self._threads.scope(caller, action, thread_id, run_id=run_id)
+        return await self._database.read(lambda c: runs.get(c, thread_id, run_id, scope, or_gone=or_gone))
+
+    async def of_thread(
+        self, caller: Caller, thread_id: str, *, status: RunStatus | None = None, limit: int = 10, offset: int = 0
+    ) -> list[Run]:
+        """Newest first."""
+        page = page_of(self._resources.settings.limits, limit, offset)
+        scope = await self._threads.scope(caller, "search", thread_id, metadata={}, limit=limit, offset=offset)
+        return await self._database.read(lambda c: runs.of_thread(c, thread_id, scope, status, page))
+
+    async def delete(self, caller: Caller, thread_id: str, run_id: str, *, force: bool = False) -> None:
+        scope = await self._threads.scope(caller, "delete", thread_id, run_id=run_id)
+        if force and await self._cancel([thread_id], scope, "interrupt", [run_id]):
+            await self._settled(thread_id, run_id)
+        await self._database.write(lambda c: runs.delete_if_finished(c, thread_id, run_id, scope))
+
+    async def cancel(
+        self, caller: Caller, thread_id: str, run_id: str, action: Cancel = "interrupt", *, wait: bool = False
+    ) -> Run:
+        """The run as it then stands. A finished run cannot be cancelled, and is not found."""
+        scope = await self._threads.scope(caller, "update", thread_id, action=action)
+        run = await self._database.read(lambda connection: runs.get(connection, thread_id, run_id, scope))
+        if not await self._cancel([thread_id], scope, action, [run_id]):
+            raise NotFound("Unfinished run", run_id)
+        if wait:
+            await self._settled(thread_id, run_id)
+        return await self._current(run) or replace(run, status="interrupted", cancel=action)
+
+    async def cancel_many(
+        self,
+        caller: Caller,
+        action: Cancel,
+        *,
+        thread_id: str | None = None,
+        run_ids: Collection[str] | None = None,
+        statuses: Sequence[str] = UNFINISHED,
+    ) -> None:
+        scope = await self._threads.scope(caller, "update", thread_id, action=action)
+        if thread_id:
+            await self._database.read(lambda connection: threads.get(connection, thread_id, scope))
+        ids = [thread_id] if thread_id else await self._database.read(lambda c: runs.threads_with_runs(c, scope, statuses))
+        for start in range(0, len(ids), _CANCEL_AT_ONCE):
+            await self._cancel(ids[start : start + _CANCEL_AT_ONCE], scope, action, run_ids, statuses)
+
+    async def abandon(self, run: Run) -> None:
+        """Cancel a run whose client has left. The client must have started it, or fetched it for `update`."""
+        await self._cancel([run.thread_id], EVERYTHING, "interrupt", [run.run_id])
+
+    async def _cancel(
+        self,
+        thread_ids: list[str],
+        scope: Scope,
+        action: Cancel,
+        run_ids: Collection[str] | None,
+        statuses: Collection[str] = UNFINISHED,
+    ) -> bool:
+        async def cancel(connection: Connection) -> bool:
+            locked = await threads.lock(connection, thread_ids, scope)
+            stopped = [await queue.cancel(connection, thread, action, run_ids, statuses) for thread in locked.values()]
+            return any(stopped) or (connection.repeated and bool(locked))
+
+        if stopped := await self._database.write(cancel):
+            self._dispatcher.announce()
+            for thread_id in thread_ids:
+                self._hub.announce(thread_id)
+        return stopped
+
+    # The rest take a run or thread that the caller has started or fetched, and so is authorized for.
+
+    def events(self, run: Run, after: int = -1) -> AsyncGenerator[list[Event], None]:
+        """The run's events after a position, in batches, up to its `end`. An empty batch asks for a keep-alive."""
+        return self._hub.follow(run.thread_id, run.run_id, after)
+
+    def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
+        """As `events`, for all of a thread's runs and state updates, without end."""
+        return self._hub.follow(thread_id, None, after)
+
+    async def result(self, run: Run) -> AsyncGenerator[Result | None, None]:
+        """None for each keep-alive that is due, then the run's output."""
+        if run.status in UNFINISHED:
+            async with aclosing(self._hub.until_settled(run.thread_id, run.run_id)) as waiting:
+                async for result in waiting:
+                    yield result
+                    if result:
+                        return
+            if not (ended := await self._current(run)):
+                yield Result(error={"error": "RunRemoved", "message": "The run was rolled back, or its thread deleted."})
+                return
+            run = ended
+        yield await self.output(run)
+
+    async def output(self, run: Run) -> Result:
+        """What a finished run left. One that was cancelled before it started shows its thread's values."""
+        if run.output is not None:
+            ledger = Ledger(self._database, Thread(run.thread_id, run.owner, 0, 0, 0))
+            return await results.unpack(ledger, self._resources.serde, run.output)
+        if run.status in UNFINISHED or run.spec.temporary:
+            return Result()
+        thread = await self._database.read(lambda connection: threads.get(connection, run.thread_id, EVERYTHING))
+        return Result((await self._threads.values(thread)).values)
+
+    async def _settled(self, thread_id: str, run_id: str) -> None:
+        async for _ in self._hub.until_settled(thread_id, run_id):
+            pass
+
+    async def _current(self, run: Run) -> Run | None:
+        try:
+            return await self._database.read(lambda c: runs.get(c, run.thread_id, run.run_id, EVERYTHING, or_gone=True))
+        except NotFound:
+            return None

@@ -1,0 +1,234 @@
+"""`/runs` and `/threads/{thread_id}/runs`."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from contextlib import aclosing
+from functools import partial
+from typing import Literal, Self
+from urllib.parse import quote
+
+from langgraph_sdk import schema
+from pydantic import model_validator
+
+from graphdock import wire
+from graphdock.errors import Invalid, Unavailable
+from graphdock.operations.requests import Id, Limit, Offset, Request, RunRequest, StreamMode, Text
+from graphdock.protocols.sdk import views
+from graphdock.protocols.sdk.frames import Framer
+from graphdock.records import SECOND, UNFINISHED, Event, Run, RunStatus, now
+from graphdock.web import responses, sse
+from graphdock.web.call import Call, Query
+from graphdock.web.responses import Response, Stream
+from graphdock.web.routing import EVENT_STREAM, Routes
+from graphdock.wire import Json
+
+routes = Routes("runs")
+
+Action = Literal["interrupt", "rollback"]
+
+
+class BatchRun(RunRequest):
+    thread_id: Id | None = None
+
+
+class RunsQuery(Query):
+    limit: Limit = 10
+    offset: Offset = 0
+    status: RunStatus | None = None
+    select: list[schema.RunSelectField] | None = None
+
+
+class JoinQuery(Query):
+    cancel_on_disconnect: bool = False
+
+
+class JoinStreamQuery(JoinQuery):
+    stream_mode: list[StreamMode] | None = None
+    last_event_id: str | None = None
+
+
+class CancelManyQuery(Query):
+    action: Action = "interrupt"
+
+
+class CancelQuery(CancelManyQuery):
+    wait: bool = False
+
+
+class DeleteRunQuery(Query):
+    force: bool = False
+
+
+class CancelMany(Request):
+    thread_id: Id | None = None
+    run_ids: list[Text] | None = None
+    status: Literal["pending", "running", "all"] | None = None
+
+    @model_validator(mode="after")
+    def _names_runs(self) -> Self:
+        if not (self.status or (self.thread_id and self.run_ids)):
+            raise ValueError("give a status, or a thread_id with run_ids")
+        return self
+
+
+@routes.post("/runs", returns=schema.Run)
+@routes.post("/threads/{thread_id}/runs", returns=schema.Run)
+async def create_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
+    """Starts a run in the background. Without a thread, it gets one that is deleted afterwards."""
+    run = await call.ops.runs.create(call.caller, thread_id, body)
+    return responses.json(_as_created(run), headers=_locations(run))
+
+
+@routes.post("/runs/batch", returns=list[schema.Run])
+async def create_runs(call: Call, body: list[BatchRun]) -> list[Json]:
+    created = await call.ops.runs.create_batch(call.caller, [(request.thread_id, request) for request in body])
+    return [_as_created(run) for run in created]
+
+
+@routes.post("/runs/wait")
+@routes.post("/threads/{thread_id}/runs/wait")
+async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
+    """Starts a run and answers with its final values, or with `__error__`. Newlines keep the connection alive."""
+    modes = body.stream_mode if "stream_mode" in body.model_fields_set else ()
+    run = await call.ops.runs.create(call.caller, thread_id, body, modes=modes)
+    return Stream(_output(call, run), _locations(run, "join"), on_disconnect=_abandon(call, run, body.on_disconnect == "cancel"))
+
+
+@routes.post("/runs/stream", returns=EVENT_STREAM)
+@routes.post("/threads/{thread_id}/runs/stream", returns=EVENT_STREAM)
+async def stream_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
+    run = await call.ops.runs.create(call.caller, thread_id, body)
+    frames = _frames(call, run, body.stream_mode, -1)
+    return sse.response(frames, _locations(run, "stream"), _abandon(call, run, body.on_disconnect == "cancel"))
+
+
+@routes.get("/threads/{thread_id}/runs", returns=list[Json])
+async def list_runs(call: Call, thread_id: str, query: RunsQuery) -> list[Json]:
+    """Newest first."""
+    found = await call.ops.runs.of_thread(call.caller, thread_id, status=query.status, limit=query.limit, offset=query.offset)
+    return [views.only(views.run(run), query.select) if query.select else await _view(call, run) for run in found]
+
+
+@routes.get("/threads/{thread_id}/runs/{run_id}", returns=schema.Run)
+async def get_run(call: Call, thread_id: str, run_id: str) -> Json:
+    return await _view(call, await call.ops.runs.get(call.caller, thread_id, run_id))
+
+
+@routes.delete("/threads/{thread_id}/runs/{run_id}", status=204)
+async def delete_run(call: Call, thread_id: str, run_id: str, query: DeleteRunQuery) -> Response:
+    """Its checkpoints stay. An unfinished run needs `force`, which cancels it first."""
+    await call.ops.runs.delete(call.caller, thread_id, run_id, force=query.force)
+    return responses.no_content()
+
+
+@routes.get("/threads/{thread_id}/runs/{run_id}/join")
+async def join_run(call: Call, thread_id: str, run_id: str, query: JoinQuery) -> Response:
+    """Answers as `wait` does."""
+    run = await _joined(call, thread_id, run_id, query)
+    return Stream(_output(call, run), _locations(run, "join"), on_disconnect=_abandon(call, run, query.cancel_on_disconnect))
+
+
+@routes.get("/threads/{thread_id}/runs/{run_id}/stream", returns=EVENT_STREAM)
+async def join_run_stream(call: Call, thread_id: str, run_id: str, query: JoinStreamQuery) -> Response:
+    """Follows an unfinished run from its start. `Last-Event-ID` replays what follows that id, and `-1` all of it."""
+    run = await _joined(call, thread_id, run_id, query)
+    after = last_event_id(call.header("last-event-id") or query.last_event_id)
+    if after is None:
+        after = -1 if run.status in UNFINISHED else _NEVER
+    recorded = run.spec.stream_mode
+    modes = [mode for mode in query.stream_mode or recorded if mode in recorded or mode.startswith("messages")]
+    headers = _locations(run, "stream")
+    if query.stream_mode:  # the SDK reconnects without its query
+        headers["location"] += f"?stream_mode={','.join(query.stream_mode)}"
+    return sse.response(_frames(call, run, modes, after), headers, _abandon(call, run, query.cancel_on_disconnect))
+
+
+@routes.post("/threads/{thread_id}/runs/{run_id}/cancel", returns=schema.Run, status=202)
+async def cancel_run(call: Call, thread_id: str, run_id: str, query: CancelQuery) -> Response:
+    """`rollback` also erases the run and its checkpoints. With `wait`, the reply is 200 once the run has stopped."""
+    run = await call.ops.runs.cancel(call.caller, thread_id, run_id, query.action, wait=query.wait)
+    return responses.json(views.run(run), 200 if query.wait else 202)
+
+
+@routes.post("/runs/cancel", status=204)
+async def cancel_runs(call: Call, body: CancelMany, query: CancelManyQuery) -> Response:
+    statuses = [body.status] if body.status in UNFINISHED else UNFINISHED
+    await call.ops.runs.cancel_many(call.caller, query.action, thread_id=body.thread_id, run_ids=body.run_ids, statuses=statuses)
+    return responses.no_content()
+
+
+_NEVER = 2**53
+
+
+def last_event_id(text: str | None) -> int | None:
+    if not text:
+        return None
+    if text in ("-", "-1"):
+        return -1
+    if not (text.isascii() and text.isdecimal() and len(text) <= len(str(_NEVER))):
+        raise Invalid("Last-Event-ID must be the id of an event, or -1 for all of them.")
+    return int(text)
+
+
+async def _joined(call: Call, thread_id: str, run_id: str, query: JoinQuery) -> Run:
+    if query.cancel_on_disconnect:
+        await call.ops.runs.get(call.caller, thread_id, run_id, or_gone=True, action="update")
+    return await call.ops.runs.get(call.caller, thread_id, run_id, or_gone=True)
+
+
+def _abandon(call: Call, run: Run, wanted: bool) -> Callable[[], Awaitable[None]] | None:
+    return partial(call.ops.runs.abandon, run) if wanted else None
+
+
+def _as_created(run: Run) -> Json:
+    return views.run(run) | {"status": "pending"}
+
+
+async def _view(call: Call, run: Run) -> Json:
+    return views.run(run, await call.ops.runs.output(run) if run.output else None)
+
+
+def _locations(run: Run, rejoin: str | None = None) -> dict[str, str]:
+    # Without any mount prefix: both SDKs append these to their base URL.
+    path = f"/threads/{quote(run.thread_id, safe='')}/runs/{quote(run.run_id, safe='')}"
+    return {"content-location": path} | ({"location": f"{path}/{rejoin}"} if rejoin else {})
+
+
+def _as_error(error: Exception) -> Json:
+    if isinstance(error, Unavailable):
+        raise error  # cuts the connection, and the client reconnects
+    return {"error": type(error).__name__, "message": responses.explain(error)}
+
+
+async def _output(call: Call, run: Run) -> AsyncGenerator[bytes, None]:
+    try:
+        async with aclosing(call.ops.runs.result(run)) as waiting:
+            async for result in waiting:
+                yield wire.dumps(views.output(result)) if result else b"\n"
+    except Exception as error:
+        yield wire.dumps({"__error__": _as_error(error)})
+
+
+async def _frames(call: Call, run: Run, modes: Collection[str], after: int) -> AsyncGenerator[bytes, None]:
+    framer, replayed = Framer(modes, after), after == _NEVER
+    try:
+        async with aclosing(call.ops.runs.events(run, after if replayed else framer.reads_from)) as batches:
+            async for events in batches:
+                if events and events[-1].mode == "end" and after != _NEVER:
+                    yield framer.frames(events[:-1]) + await _closing(call, run, events, replayed, after) + framer.frames(events[-1:])
+                elif frames := framer.frames(events) if events else sse.HEARTBEAT:
+                    yield frames
+                replayed = replayed or bool(events)
+    except Exception as error:
+        yield sse.frame(wire.dumps(_as_error(error)), "error")
+
+
+async def _closing(call: Call, run: Run, events: list[Event], replayed: bool, after: int) -> bytes:
+    """What goes before `end`: the final values of a run that recorded none, or word that events have expired."""
+    end = events[-1]
+    if not run.spec.stream_mode and (after < end.position - 1 or not end.position):
+        async for result in call.ops.runs.result(run):
+            if result and not result.error:
+                return sse.frame(wire.dumps(views.output(result)), "values", max(0, end.position - 1))
+    elif not (end.position or replayed) and now() - run.updated_at > call.settings.engine.event_retention_s * SECOND:
+        return sse.frame(b'{"reason":"expired"}', "gap") if run.status not in UNFINISHED else b""
+    return b""

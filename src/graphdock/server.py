@@ -1,0 +1,154 @@
+"""Builds the object graph from `Settings`, and starts and stops it in order."""
+
+import asyncio
+import contextvars
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache, partial
+from pathlib import Path
+
+import structlog
+
+from graphdock.auth.authenticator import load_auth
+from graphdock.background.expiry import expire_events
+from graphdock.config.load import load_settings
+from graphdock.config.settings import Settings
+from graphdock.engine.dispatcher import Dispatcher
+from graphdock.engine.heartbeat import Heartbeat
+from graphdock.engine.resources import Resources
+from graphdock.engine.watchdog import Watchdog
+from graphdock.errors import GraphdockError
+from graphdock.events.hub import Hub
+from graphdock.events.wakeups import QUEUE, Wakeups
+from graphdock.operations import Operations
+from graphdock.project.aliases import install_aliases
+from graphdock.project.graphs import load_graphs
+from graphdock.project.modules import prepare_imports
+from graphdock.protocols import sdk
+from graphdock.records import new_id
+from graphdock.storage.setup import make_database, make_serde, prepare
+from graphdock.web import openapi, probes
+from graphdock.web.api import Api
+from graphdock.web.asgi import App, Receive, Scope, Send
+from graphdock.web.listener import listen
+from graphdock.web.origins import Origins
+
+log = structlog.get_logger(__name__)
+
+
+class Server:
+    """One instance, and its ASGI app. Build it outside an event loop: it imports the project."""
+
+    def __init__(self, settings: Settings) -> None:
+        prepare_imports(settings)
+        install_aliases()
+        authenticator, authorizer = load_auth(settings)
+        graphs = load_graphs(settings)
+
+        instance_id = f"{socket.gethostname()[:60]}-{new_id()[-8:]}"
+        database = make_database(settings)
+        wakeups = _wakeups(settings, instance_id)
+        hub = Hub(database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s)
+        self.resources = Resources(settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups)
+        self.heartbeat = Heartbeat(settings, database, instance_id)
+        self.dispatcher = Dispatcher(self.resources, self.heartbeat)
+        self.watchdog = Watchdog()
+        self.ops = Operations(self.resources, authorizer, self.dispatcher)
+
+        self.api = Api([*probes.routes, *openapi.routes, *sdk.routes], settings, self.ops, authenticator)
+        self._document = cache(partial(openapi.document, self.api.router.routes))
+        self._app: App = Origins(self.api, settings)
+        self._loops: list[Callable[[], Awaitable[None]]] = [
+            partial(wakeups.run, self._on_wake),
+            hub.keep_alive,
+            hub.poll,
+            self.dispatcher.run,
+            self.watchdog.run,
+            partial(expire_events, database, settings.engine.event_retention_s),
+        ]
+
+    def _on_wake(self, topic: str) -> None:
+        if topic == QUEUE:
+            self.dispatcher.wake()
+        else:
+            self.resources.hub.changed(topic)
+
+    @asynccontextmanager
+    async def running(self, hurry: asyncio.Event) -> AsyncIterator[None]:
+        """Leaving it drains the instance, sooner if `hurry` is set."""
+        settings, database = self.resources.settings, self.resources.database
+        # Sync nodes mostly wait on models, as async ones do, so each run may have a thread.
+        threads = ThreadPoolExecutor(settings.engine.max_runs + 32, "graphdock-node")
+        asyncio.get_running_loop().set_default_executor(threads)
+        async with AsyncExitStack() as stack:
+            await database.open()
+            stack.push_async_callback(database.close)
+            await prepare(database, migrate=settings.database.migrate_on_startup)
+            await self.ops.assistants.register_defaults()
+            await stack.enter_async_context(self.heartbeat.running())
+            await self.dispatcher.recover_own()
+            await stack.enter_async_context(_in_background(self._loops))
+            stack.callback(self.resources.hub.close)
+            stack.push_async_callback(self.dispatcher.drain, hurry)
+            self.ops.health.started.set()
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._lifespan(receive, send)
+        scope[openapi.DOCUMENT] = self._document
+        await self._app(scope, receive, send)
+
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
+        await receive()
+        try:
+            async with self.running(asyncio.Event()):
+                await send({"type": "lifespan.startup.complete"})
+                await receive()
+        except GraphdockError as error:
+            await send({"type": "lifespan.startup.failed", "message": str(error)})
+            raise
+        await send({"type": "lifespan.shutdown.complete"})
+
+
+def _wakeups(settings: Settings, instance_id: str) -> Wakeups:
+    if settings.redis is None:
+        return Wakeups()
+    from graphdock.events.redis_wakeups import RedisWakeups
+
+    return RedisWakeups(settings.redis, instance_id)
+
+
+@asynccontextmanager
+async def _in_background(loops: list[Callable[[], Awaitable[None]]]) -> AsyncIterator[None]:
+    async def keep_running(loop: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            try:
+                return await loop()
+            except Exception:
+                log.exception("A background task failed, and starts again")
+                await asyncio.sleep(1)
+
+    tasks = [asyncio.create_task(keep_running(loop), context=contextvars.Context()) for loop in loops]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=5)
+
+
+def create_app(config: str | Path | None = None) -> Server:
+    """The server as an ASGI app, for the config file given or found. Its lifespan starts and stops it."""
+    settings = load_settings(Path(config) if config else None)
+    for warning in settings.warnings:
+        log.warning(warning)
+    return Server(settings)
+
+
+def serve(settings: Settings, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:
+    """Serve until SIGTERM or SIGINT, then drain."""
+    server = Server(settings)
+    listen(server, server.running, settings, sockets, on_ready)
