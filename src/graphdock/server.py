@@ -50,8 +50,12 @@ class Server:
         instance_id = f"{socket.gethostname()[:60]}-{new_id()[-8:]}"
         database = make_database(settings)
         wakeups = _wakeups(settings, instance_id)
-        hub = Hub(database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s)
-        self.resources = Resources(settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups)
+        hub = Hub(
+            database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s
+        )
+        self.resources = Resources(
+            settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups
+        )
         self.heartbeat = Heartbeat(settings, database, instance_id)
         self.dispatcher = Dispatcher(self.resources, self.heartbeat)
         self.watchdog = Watchdog()

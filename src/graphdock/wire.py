@@ -44,7 +44,9 @@ def parse(data: bytes | str, max_depth: int) -> Any:
     except orjson.JSONDecodeError as error:
         raise Invalid(f"The body is not valid JSON: {error}.") from None
     if len(data) > 2 * max_depth and _deeper_than(value, max_depth):
-        raise Invalid(f"The JSON is nested more than {max_depth} levels deep. MAX_JSON_DEPTH sets this limit.")
+        raise Invalid(
+            f"The JSON is nested more than {max_depth} levels deep. MAX_JSON_DEPTH sets this limit."
+        )
     return value
 
 

@@ -18,5 +18,8 @@ async def expire_events(database: Database, retention_s: float) -> None:
         before = now() - int(retention_s * SECOND)
         with suppress(DatabaseUnavailable):
             for delete in (threads.forget_gone, log.expire):
-                while await database.write(partial(delete, before=before, limit=_AT_ONCE), bulk=True) == _AT_ONCE:
+                while (
+                    await database.write(partial(delete, before=before, limit=_AT_ONCE), bulk=True)
+                    == _AT_ONCE
+                ):
                     pass

@@ -20,7 +20,9 @@ app = typer.Typer(help="Show and change the database's schema.", no_args_is_help
 
 
 @app.callback()
-def _remember(context: typer.Context, config: options.Config = None, env_file: options.EnvFile = None) -> None:
+def _remember(
+    context: typer.Context, config: options.Config = None, env_file: options.EnvFile = None
+) -> None:
     context.obj = (config, env_file)
 
 
@@ -53,13 +55,17 @@ def upgrade(context: typer.Context, config: options.Config = None) -> None:
     from graphdock.storage import migrations
 
     steps = with_database(settings_of(context, config), migrations.upgrade)
-    typer.echo("\n".join(f"Applied {step.number}: {step.title}" for step in steps) or "The schema is up to date.")
+    typer.echo(
+        "\n".join(f"Applied {step.number}: {step.title}" for step in steps) or "The schema is up to date."
+    )
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def downgrade(
     context: typer.Context,
-    revision: Annotated[str, typer.Argument(help="A migration's number, -N for N steps back, or base.")] = "-1",
+    revision: Annotated[
+        str, typer.Argument(help="A migration's number, -N for N steps back, or base.")
+    ] = "-1",
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     config: options.Config = None,
 ) -> None:
@@ -74,7 +80,9 @@ def downgrade(
     if not (doomed := [number for number in done if number > keep]):
         return typer.echo("There is nothing to undo.")
     if not yes:
-        typer.confirm(f"Undo migration {', '.join(map(str, doomed))} and delete the data in its tables?", abort=True)
+        typer.confirm(
+            f"Undo migration {', '.join(map(str, doomed))} and delete the data in its tables?", abort=True
+        )
     for step in with_database(settings, lambda database: migrations.downgrade(database, keep)):
         typer.echo(f"Undid {step.number}: {step.title}")
 
@@ -91,7 +99,9 @@ def current(context: typer.Context, config: options.Config = None) -> None:
 
 
 @app.command()
-def history(verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show each one's SQL.")] = False) -> None:
+def history(
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show each one's SQL.")] = False,
+) -> None:
     """List this release's migrations, newest first."""
     from graphdock.storage import migrations
 

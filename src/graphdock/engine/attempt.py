@@ -43,7 +43,11 @@ STOP_GRACE_S = 5
 
 class Attempt:
     def __init__(
-        self, resources: Resources, batcher: Batcher[Progress, Receipt], heartbeat: Heartbeat, claim: queue.Claim
+        self,
+        resources: Resources,
+        batcher: Batcher[Progress, Receipt],
+        heartbeat: Heartbeat,
+        claim: queue.Claim,
     ) -> None:
         self.run = run = claim.run
         self.deadline = time.monotonic() + resources.settings.engine.run_timeout_s
@@ -71,7 +75,9 @@ class Attempt:
 
     async def carry_out(self) -> Receipt:
         run = self.run
-        structlog.contextvars.bind_contextvars(run_id=run.run_id, thread_id=run.thread_id, graph_id=run.graph_id)
+        structlog.contextvars.bind_contextvars(
+            run_id=run.run_id, thread_id=run.thread_id, graph_id=run.graph_id
+        )
         closing: list[Event] = []
         result: Result | None = None
         self._emit("metadata", (), wire.dumps({"run_id": run.run_id, "attempt": run.attempt}))
@@ -131,7 +137,10 @@ class Attempt:
     async def _execute_graph(self, shared: Any, config: Json, context: Json) -> Outcome:
         run, resources = self.run, self._resources
         saver = ThreadSaver(
-            self._ledger, resources.serde, on_write=self._journal.state_added, secret_keys=run_config.secret_keys(run)
+            self._ledger,
+            resources.serde,
+            on_write=self._journal.state_added,
+            secret_keys=run_config.secret_keys(run),
         )
         graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit)
         outcome = Outcome("success")
@@ -157,7 +166,9 @@ class Attempt:
     async def _stream(self, graph: Any, start: Start, context: Any, parts: Parts) -> None:
         spec, config = self.run.spec, start.config
         if "dispatch" in parts.recorded:
-            config = config | {"callbacks": [Dispatches(partial(self._loop.call_soon_threadsafe, self._emit_in_turn))]}
+            config = config | {
+                "callbacks": [Dispatches(partial(self._loop.call_soon_threadsafe, self._emit_in_turn))]
+            }
         options = {
             "context": context,
             "stream_mode": parts.modes,
@@ -170,7 +181,10 @@ class Attempt:
         }
         take: Any = parts.take
         if "events" in parts.recorded:
-            stream, take = graph.astream_events(start.input, config, version="v2", **options), parts.take_event
+            stream, take = (
+                graph.astream_events(start.input, config, version="v2", **options),
+                parts.take_event,
+            )
         else:
             stream = graph.astream(start.input, config, **options)
         async with aclosing(stream):
@@ -196,7 +210,9 @@ class Attempt:
         replica: Any = {"project_name": tracer.get("project_name"), "updates": updates}
         return tracing_context(replicas=[replica])
 
-    async def _read_state(self, outcome: Outcome, graph: Any, config: Json, parts: Parts, saver: ThreadSaver) -> None:
+    async def _read_state(
+        self, outcome: Outcome, graph: Any, config: Json, parts: Parts, saver: ThreadSaver
+    ) -> None:
         while not self._settling:
             try:
                 await read_state(outcome, self.run, graph, config, parts, saver)
@@ -244,7 +260,11 @@ class Attempt:
         ending = to_ending(outcome, run, self._ledger, self._resources.serde)
         if outcome.status == "pending":
             return await self._journal.save(ending), [], None
-        end = {"status": outcome.status, "paused": outcome.paused, "interrupts": outcome.output.pending_interrupts()}
+        end = {
+            "status": outcome.status,
+            "paused": outcome.paused,
+            "interrupts": outcome.output.pending_interrupts(),
+        }
         closing = [live.make("error", (), wire.dumps(outcome.error))] if outcome.error else []
         closing.append(live.make("end", (), wire.dumps(end)))
         receipt = await self._journal.save(ending, closing, state=with_state and not run.spec.temporary)

@@ -38,7 +38,9 @@ class Dispatcher:
             resources.instance_id, list(resources.graphs.ids), int(limits.run_timeout_s * SECOND)
         )
         self._admissions: Batcher[NewRun, Admitted] = Batcher(self._database, admission.admit)
-        self._saves: Batcher[progress.Progress, progress.Receipt] = Batcher(self._database, progress.save_if_held)
+        self._saves: Batcher[progress.Progress, progress.Receipt] = Batcher(
+            self._database, progress.save_if_held
+        )
         self._attempts: dict[tuple[str, int], tuple[Attempt, asyncio.Task[None]]] = {}
         self._reserved = 0
         self._starved = False
@@ -157,13 +159,20 @@ class Dispatcher:
                 attempt.stop(reason)  # type: ignore[arg-type]
         # A claim whose reply was lost leaves a run in this instance's name that nothing here executes.
         self._unknown_since = {
-            key: self._unknown_since.get(key, moment) for key in held if key not in known and key not in self._attempts
+            key: self._unknown_since.get(key, moment)
+            for key in held
+            if key not in known and key not in self._attempts
         }
-        await self._requeue([queue.Stray(*key) for key, since in self._unknown_since.items() if moment - since > _STRAY_S])
+        await self._requeue(
+            [queue.Stray(*key) for key, since in self._unknown_since.items() if moment - since > _STRAY_S]
+        )
 
     async def _check_others(self) -> None:
         if self._heartbeat.may_judge_others():
-            lease, grace = int(self._limits.lease_s * SECOND), int((2 * STOP_GRACE_S + self._limits.poll_s) * SECOND)
+            lease, grace = (
+                int(self._limits.lease_s * SECOND),
+                int((2 * STOP_GRACE_S + self._limits.poll_s) * SECOND),
+            )
             await self._requeue(await self._database.read(partial(queue.strays, lease=lease, grace=grace)))
 
     async def _requeue(self, strays: list[queue.Stray]) -> None:
@@ -184,7 +193,9 @@ class Dispatcher:
             attempt.stop("shutdown")
         await self._until_idle(STOP_GRACE_S + 2, asyncio.Event())
         if left := [task for _, task in self._attempts.values()]:
-            log.warning("Runs could not be handed over; they resume from their last checkpoint", count=len(left))
+            log.warning(
+                "Runs could not be handed over; they resume from their last checkpoint", count=len(left)
+            )
             for task in left:
                 task.cancel()
             await asyncio.wait(left)

@@ -42,10 +42,14 @@ class Heartbeat:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        await self._database.write(partial(instances.forget_silent, silence=0) if self._alone else instances.forget_silent)
+        await self._database.write(
+            partial(instances.forget_silent, silence=0) if self._alone else instances.forget_silent
+        )
         await self._database.write(self._beat)
         self._beaten_at = self._steady_since = time.monotonic()
-        thread = threading.Thread(target=lambda: asyncio.run(self._keep_beating()), name="graphdock-heartbeat", daemon=True)
+        thread = threading.Thread(
+            target=lambda: asyncio.run(self._keep_beating()), name="graphdock-heartbeat", daemon=True
+        )
         if not self._alone:
             thread.start()
         try:

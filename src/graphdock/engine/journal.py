@@ -28,7 +28,13 @@ _BACKLOG_BYTES = 4 << 20
 
 class Journal:
     def __init__(
-        self, resources: Resources, batcher: Batcher[Progress, Receipt], run: Run, ledger: Ledger, live: LiveLog, heed: Callable[[Receipt | Exception], None],
+        self,
+        resources: Resources,
+        batcher: Batcher[Progress, Receipt],
+        run: Run,
+        ledger: Ledger,
+        live: LiveLog,
+        heed: Callable[[Receipt | Exception], None],
     ) -> None:
         """`heed` hears how each save in the background went."""
         self._heed = heed
@@ -102,7 +108,9 @@ class Journal:
         finally:
             self._saving = None
 
-    async def save(self, ending: Ending | None = None, closing: list[Event] | None = None, *, state: bool = True) -> Receipt:
+    async def save(
+        self, ending: Ending | None = None, closing: list[Event] | None = None, *, state: bool = True
+    ) -> Receipt:
         """One fenced write of everything unsaved. It waits for a database that is away."""
         resources, thread_id = self._resources, self._run.thread_id
         draft, events = self._ledger.take() if state else None, self._live.unsaved()

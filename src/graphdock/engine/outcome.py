@@ -47,11 +47,17 @@ def output_keys(graph: Any, whole_state: bool) -> Any:
     return graph.stream_channels_asis if whole_state else graph.output_channels
 
 
-async def read_state(outcome: Outcome, run: Run, graph: Any, config: Json, parts: Parts, saver: ThreadSaver) -> None:
+async def read_state(
+    outcome: Outcome, run: Run, graph: Any, config: Json, parts: Parts, saver: ThreadSaver
+) -> None:
     """Fill in the outcome's values. A plain success needs no reading: the stream has just shown them."""
     keys = output_keys(graph, run.spec.whole_state)
     plain = outcome.status == "success" and not parts.paused and INTERRUPT not in saver.written_channels
-    if plain and parts.values is not NOTHING and (values := _whole_state(graph, keys, parts, saver)) is not NOTHING:
+    if (
+        plain
+        and parts.values is not NOTHING
+        and (values := _whole_state(graph, keys, parts, saver)) is not NOTHING
+    ):
         outcome.output, outcome.state = Result(parts.values), Result(values)
         return
     snapshot = await graph.aget_state(config)
@@ -92,6 +98,8 @@ def to_ending(outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProto
     ending.output = results.pack(ledger, serde, output, share=not run.spec.temporary)
     if (state := outcome.state) and not run.spec.temporary:
         same = state.values is output.values and state.interrupts == output.interrupts
-        ending.state = ending.output if same else results.pack(ledger, serde, replace(state, error=outcome.error))
+        ending.state = (
+            ending.output if same else results.pack(ledger, serde, replace(state, error=outcome.error))
+        )
         ending.scalars = results.scalars(ledger, state.values)
     return ending

@@ -69,6 +69,8 @@ class Dispatches(BaseCallbackHandler):
         """`emit` is called on a sync node's thread too."""
         self._emit = emit
 
-    def on_custom_event(self, name: str, data: Any, *, metadata: dict[str, Any] | None = None, **_: Any) -> None:
+    def on_custom_event(
+        self, name: str, data: Any, *, metadata: dict[str, Any] | None = None, **_: Any
+    ) -> None:
         path = (metadata or {}).get("langgraph_checkpoint_ns", "")
         self._emit("dispatch", tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))

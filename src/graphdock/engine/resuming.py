@@ -76,7 +76,9 @@ async def _at_breakpoint(
     run_id: str, root: Any, graph: Any, head: Any, before: Any = None, after: Any = None
 ) -> bool:
     metadata = head.metadata or {}
-    if inside := [task for task in head.tasks if isinstance(task.state, StateSnapshot) and task.state.created_at]:
+    if inside := [
+        task for task in head.tasks if isinstance(task.state, StateSnapshot) and task.state.created_at
+    ]:
         subgraphs = dict(graph.get_subgraphs())
         return any([await _at_breakpoint(run_id, root, subgraphs[task.name], task.state) for task in inside])
     if (metadata.get("run_id"), metadata.get("source")) != (run_id, "loop") or not head.next:

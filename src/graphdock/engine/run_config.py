@@ -29,7 +29,11 @@ def private_of(caller: Caller, configurable: Json, context: Json) -> Json:
 def caller_of(run: Run) -> Caller:
     private = run.private
     return Caller(
-        User(**private["user"]), private["signed_in"], private["headers"], private["request_id"], private["trace"]
+        User(**private["user"]),
+        private["signed_in"],
+        private["headers"],
+        private["request_id"],
+        private["trace"],
     )
 
 

@@ -40,7 +40,9 @@ def to_state(snapshot: StateSnapshot) -> Json:
 
 
 def empty_state(thread_id: str) -> Json:
-    return to_state(StateSnapshot({}, (), {"configurable": {"thread_id": thread_id}}, None, None, None, (), ()))
+    return to_state(
+        StateSnapshot({}, (), {"configurable": {"thread_id": thread_id}}, None, None, None, (), ())
+    )
 
 
 def _task(task: Any) -> Json:
@@ -49,7 +51,11 @@ def _task(task: Any) -> Json:
         "id": task.id,
         "name": task.name,
         "path": task.path,
-        "error": None if task.error is None else task.error if isinstance(task.error, str) else repr(task.error),
+        "error": None
+        if task.error is None
+        else task.error
+        if isinstance(task.error, str)
+        else repr(task.error),
         "interrupts": wire.plain(task.interrupts) if task.interrupts else [],
         "checkpoint": None if nested else reference(task.state),
         "state": to_state(task.state) if nested else None,
@@ -58,7 +64,9 @@ def _task(task: Any) -> Json:
 
 
 def to_result(snapshot: StateSnapshot) -> Result:
-    return Result(snapshot.values, {task.id: wire.plain(task.interrupts) for task in snapshot.tasks if task.interrupts})
+    return Result(
+        snapshot.values, {task.id: wire.plain(task.interrupts) for task in snapshot.tasks if task.interrupts}
+    )
 
 
 def checkpoint_event(payload: Json) -> Json:

@@ -53,7 +53,9 @@ class States:
     ) -> list[Json]:
         bound = {"configurable": {"checkpoint_id": before}} if before else None
         async with self._open(view, "threads.read", view.thread) as (graph, config, _):
-            found = graph.aget_state_history(run_config.at(config, **checkpoint), filter=metadata, before=bound, limit=limit)
+            found = graph.aget_state_history(
+                run_config.at(config, **checkpoint), filter=metadata, before=bound, limit=limit
+            )
             return [snapshots.to_state(snapshot) async for snapshot in found]
 
     async def update_if_unchanged(
@@ -62,9 +64,15 @@ class States:
         """The new checkpoint, or None if the thread has moved on since it was read. Nothing is stored until the end."""
         base, resources = view.thread, self._resources
         threads.refuse_if_busy(base)
-        async with self._open(view, "threads.update", replace(base, epoch=base.epoch + 1)) as (graph, config, ledger):
+        async with self._open(view, "threads.update", replace(base, epoch=base.epoch + 1)) as (
+            graph,
+            config,
+            ledger,
+        ):
             await require_checkpoint(ledger, checkpoint)
-            written = await graph.abulk_update_state(run_config.at(config, **{"checkpoint_ns": ""} | checkpoint), steps)
+            written = await graph.abulk_update_state(
+                run_config.at(config, **{"checkpoint_ns": ""} | checkpoint), steps
+            )
             snapshot = await graph.aget_state(config)
         await results.learn(ledger, base.state)
         state = results.pack(ledger, resources.serde, snapshots.to_result(snapshot))
@@ -80,7 +88,9 @@ class States:
         return snapshots.reference(written)
 
     @asynccontextmanager
-    async def _open(self, view: View, access: Access, thread: Thread) -> AsyncIterator[tuple[Any, Json, Ledger]]:
+    async def _open(
+        self, view: View, access: Access, thread: Thread
+    ) -> AsyncIterator[tuple[Any, Json, Ledger]]:
         resources, caller = self._resources, view.caller
         ids = {"thread_id": thread.thread_id, "graph_id": view.graph_id, "assistant_id": view.assistant_id}
         config = run_config.config_for(caller, view.config, ids)
@@ -95,14 +105,20 @@ class States:
                 user=caller.user if caller.signed_in else None,
                 store=resources.store,
             ) as graph:
-                yield resources.attach(graph, ThreadSaver(ledger, resources.serde, secret_keys=secret_keys)), config, ledger
+                yield (
+                    resources.attach(graph, ThreadSaver(ledger, resources.serde, secret_keys=secret_keys)),
+                    config,
+                    ledger,
+                )
         except GraphdockError:
             raise
         except Exception as error:  # the graph's own reducers, routers and schemas run here
             cause = f"{type(error).__name__}: {error}"
             if access == "threads.update":
                 raise BadRequest(f"The graph refused the update. {cause}") from error
-            raise Unreadable(f"The graph {view.graph_id!r} cannot read this thread's state. {cause}") from error
+            raise Unreadable(
+                f"The graph {view.graph_id!r} cannot read this thread's state. {cause}"
+            ) from error
 
 
 async def _store(connection: Connection, edit: threads.Edit, events: Sequence[Any]) -> bool:

@@ -25,7 +25,9 @@ class Watchdog:
     async def run(self) -> None:
         stopped = threading.Event()
         self._ticked_at = time.monotonic()
-        threading.Thread(target=self._watch, args=(threading.get_ident(), stopped), name="graphdock-watchdog", daemon=True).start()
+        threading.Thread(
+            target=self._watch, args=(threading.get_ident(), stopped), name="graphdock-watchdog", daemon=True
+        ).start()
         try:
             while True:
                 await asyncio.sleep(_TICK_S)

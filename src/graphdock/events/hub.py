@@ -86,7 +86,9 @@ class Hub:
         for feed in self._feeds.values():
             feed.wake()
 
-    async def follow(self, thread_id: str, run_id: str | None, after: int) -> AsyncGenerator[list[Event], None]:
+    async def follow(
+        self, thread_id: str, run_id: str | None, after: int
+    ) -> AsyncGenerator[list[Event], None]:
         """Batches of the events after a position; an empty one asks for a keep-alive.
 
         A run's last event is its `end`, at position 0 if the log does not have it. A thread's events never end.
@@ -123,7 +125,9 @@ class Hub:
                     if rows or live:
                         after = after if rows else max(after, floor)
                     elif run_id and status not in UNFINISHED:
-                        data = wire.dumps({"status": status or "interrupted", "paused": False, "interrupts": []})
+                        data = wire.dumps(
+                            {"status": status or "interrupted", "paused": False, "interrupts": []}
+                        )
                         yield [Event(0, run_id, "end", (), data)]
                         return
                     elif await self._mark_once(thread_id, feed):
@@ -157,7 +161,9 @@ class Hub:
                     yield None
                     sent_at = time.monotonic()
 
-    async def _read(self, thread_id: str, run_id: str | None, after: int) -> tuple[RunStatus | None, Sequence[Row]]:
+    async def _read(
+        self, thread_id: str, run_id: str | None, after: int
+    ) -> tuple[RunStatus | None, Sequence[Row]]:
         async def read(connection: Connection) -> tuple[RunStatus | None, Sequence[Row]]:
             # In this order: if the status is final, the events are complete.
             status = await runs.status_of(connection, run_id) if run_id else None
@@ -180,7 +186,9 @@ class Hub:
             return False
         feed.marked_at = time.monotonic()
         with suppress(DatabaseUnavailable):
-            await self._database.write(lambda connection: log.watch(connection, [thread_id], self._instance_id))
+            await self._database.write(
+                lambda connection: log.watch(connection, [thread_id], self._instance_id)
+            )
         self._marked.set()
         return True
 
@@ -215,7 +223,11 @@ class Hub:
             if (head := heads.get(thread_id, (0, 0, 0))) != feed.head:
                 feed.head = head
                 self.changed(thread_id)
-            if head[2] and feed.marked_at is not None and (is_new or moment - feed.marked_at > log.WATCH_S / 2):
+            if (
+                head[2]
+                and feed.marked_at is not None
+                and (is_new or moment - feed.marked_at > log.WATCH_S / 2)
+            ):
                 feed.marked_at = moment
                 stale.append(thread_id)
         if stale:

@@ -51,7 +51,9 @@ class RedisWakeups(Wakeups):
                         group.create_task(self._listen(on_wake))
                 except* (RedisError, OSError, TypeError) as errors:
                     if self.connected or not reported:
-                        log.warning("Redis cannot be reached; polling instead", cause=str(errors.exceptions[0]))
+                        log.warning(
+                            "Redis cannot be reached; polling instead", cause=str(errors.exceptions[0])
+                        )
                     self.connected, reported = False, True
                 await asyncio.sleep(0.5)
 
@@ -90,7 +92,9 @@ def _client(url: str) -> Any:
     if not service:
         raise ValueError("it names no Sentinel service. Write redis+sentinel://host:26379/mymaster")
     places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
-    options = timeouts | dict(parse_qsl(parts.query)) | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
+    options = (
+        timeouts | dict(parse_qsl(parts.query)) | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
+    )
     sentinel_login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
     login = {name: unquote(value) for name in ("username", "password") if (value := getattr(parts, name))}
     sentinel = Sentinel(  # type: ignore[no-untyped-call]

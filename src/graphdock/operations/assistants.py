@@ -36,17 +36,37 @@ class Assistants:
         """The server's own act at start-up."""
         moment, graphs = now(), self._graphs
         defaults = [
-            Assistant(default_assistant_id(id_), None, 1, id_, id_, graphs.description(id_), moment - n, moment, {"created_by": "system"}, {}, {})
+            Assistant(
+                default_assistant_id(id_),
+                None,
+                1,
+                id_,
+                id_,
+                graphs.description(id_),
+                moment - n,
+                moment,
+                {"created_by": "system"},
+                {},
+                {},
+            )
             for n, id_ in enumerate(graphs.ids)
         ]
         await self._database.write(partial(assistants.register_defaults, defaults=defaults))
 
     def resolve(self, assistant_or_graph_id: str) -> str:
-        return default_assistant_id(assistant_or_graph_id) if assistant_or_graph_id in self._graphs else assistant_or_graph_id
+        return (
+            default_assistant_id(assistant_or_graph_id)
+            if assistant_or_graph_id in self._graphs
+            else assistant_or_graph_id
+        )
 
     async def scope_for_use(self, caller: Caller, assistant_id: str) -> Scope:
         """Anyone may use a default assistant. Using any other is reading it."""
-        return EVERYTHING if assistant_id in self._default_ids else await self._scope(caller, "read", assistant_id)
+        return (
+            EVERYTHING
+            if assistant_id in self._default_ids
+            else await self._scope(caller, "read", assistant_id)
+        )
 
     async def get_for_use(self, caller: Caller, assistant_or_graph_id: str) -> Assistant:
         assistant_id = self.resolve(assistant_or_graph_id)
@@ -64,10 +84,19 @@ class Assistants:
         self._require_graph(request.graph_id)
         moment = now()
         assistant = Assistant(
-            *(assistant_id, caller.user.identity, 1, request.graph_id, request.name or "Untitled", request.description),
+            *(
+                assistant_id,
+                caller.user.identity,
+                1,
+                request.graph_id,
+                request.name or "Untitled",
+                request.description,
+            ),
             *(moment, moment, value["metadata"] or {}, value["config"] or {}, value["context"] or {}),
         )
-        if assistant_id not in self._graphs and await self._database.write(partial(assistants.insert_if_absent, assistant=assistant)):
+        if assistant_id not in self._graphs and await self._database.write(
+            partial(assistants.insert_if_absent, assistant=assistant)
+        ):
             return assistant
         if request.if_exists == "raise":
             raise Conflict(f"Assistant {assistant_id!r} already exists.")
@@ -82,7 +111,9 @@ class Assistants:
             self._require_graph(request.graph_id)
 
         def change(old: Assistant) -> Assistant:
-            fields = {name: value[name] for name in ("graph_id", "name", "description") if value[name] is not None}
+            fields = {
+                name: value[name] for name in ("graph_id", "name", "description") if value[name] is not None
+            }
             if request.config is not None:
                 fields |= {"config": value["config"], "context": value["context"]}
             elif request.context is not None:
@@ -90,17 +121,23 @@ class Assistants:
                 fields |= {"config": kept | value["config"], "context": value["context"]}
             return replace(old, metadata=old.metadata | (value["metadata"] or {}), **fields)
 
-        return await self._database.write(partial(assistants.add_version, assistant_id=assistant_id, scope=scope, at=now(), change=change))
+        return await self._database.write(
+            partial(assistants.add_version, assistant_id=assistant_id, scope=scope, at=now(), change=change)
+        )
 
     async def set_latest(self, caller: Caller, assistant_id: str, version: int) -> Assistant:
         assistant_id = self.resolve(assistant_id)
         scope = await self._scope(caller, "update", assistant_id, version=version)
         return await self._database.write(lambda c: assistants.set_latest(c, assistant_id, scope, version))
 
-    async def versions(self, caller: Caller, assistant_id: str, metadata: Json | None, limit: int, offset: int) -> list[Assistant]:
+    async def versions(
+        self, caller: Caller, assistant_id: str, metadata: Json | None, limit: int, offset: int
+    ) -> list[Assistant]:
         assistant_id, page = self.resolve(assistant_id), page_of(self._limits, limit, offset, "version")
         scope = await self._scope(caller, "read", assistant_id)
-        return await self._database.read(lambda c: assistants.versions(c, assistant_id, scope, metadata, page))
+        return await self._database.read(
+            lambda c: assistants.versions(c, assistant_id, scope, metadata, page)
+        )
 
     async def delete(self, caller: Caller, assistant_id: str, *, delete_threads: bool = False) -> None:
         assistant_id = self.resolve(assistant_id)
@@ -109,7 +146,9 @@ class Assistants:
         async def check(connection: Connection) -> None:
             await assistants.get(connection, assistant_id, scope, lock=True)
             if assistant_id in self._default_ids:
-                raise Conflict("A graph's default assistant cannot be deleted. Remove the graph from the config file.")
+                raise Conflict(
+                    "A graph's default assistant cannot be deleted. Remove the graph from the config file."
+                )
 
         async def delete(connection: Connection) -> None:
             if not connection.repeated or await assistants.get_many(connection, [assistant_id]):
@@ -154,7 +193,9 @@ class Assistants:
         async with self.graph_of(caller, await self.get_for_use(caller, assistant_id)) as graph:
             return await introspection.drawing(graph, xray)
 
-    async def subgraphs(self, caller: Caller, assistant_id: str, namespace: str | None, recurse: bool) -> Json:
+    async def subgraphs(
+        self, caller: Caller, assistant_id: str, namespace: str | None, recurse: bool
+    ) -> Json:
         async with self.graph_of(caller, await self.get_for_use(caller, assistant_id)) as graph:
             return await introspection.subgraphs(graph, namespace, recurse)
 
@@ -162,12 +203,16 @@ class Assistants:
         return await self._database.read(lambda connection: assistants.get(connection, assistant_id, scope))
 
     async def _scope(self, caller: Caller, action: str, assistant_id: str, **more: Any) -> Scope:
-        return await self._authorizer.authorize(caller, "assistants", action, {"assistant_id": assistant_id, **more})
+        return await self._authorizer.authorize(
+            caller, "assistants", action, {"assistant_id": assistant_id, **more}
+        )
 
     async def _query(self, caller: Caller, request: AssistantFilter) -> assistants.Query:
         value = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
         scope = await self._authorizer.authorize(caller, "assistants", "search", value)
-        return assistants.Query(scope, list(self._graphs.ids), value["metadata"], value["graph_id"], value["name"])
+        return assistants.Query(
+            scope, list(self._graphs.ids), value["metadata"], value["graph_id"], value["name"]
+        )
 
     def _require_graph(self, graph_id: str) -> None:
         if graph_id not in self._graphs:

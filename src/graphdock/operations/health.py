@@ -26,7 +26,9 @@ class Health:
     async def check(self) -> tuple[bool, dict[str, str]]:
         """Whether it should get requests, and the state of each dependency. Redis only makes it faster."""
         resources = self._resources
-        states = {"database": "ok" if self.started.is_set() and await self._reaches_database() else "unreachable"}
+        states = {
+            "database": "ok" if self.started.is_set() and await self._reaches_database() else "unreachable"
+        }
         if resources.settings.redis:
             states["redis"] = "ok" if resources.wakeups.connected else "unreachable"
         if self._dispatcher.draining:

@@ -24,10 +24,22 @@ Id = Annotated[Text, Field(min_length=1)]
 Metadata = Annotated[Json, AfterValidator(_without_nul)]
 Limit = Annotated[int, Field(ge=1)]
 Offset = Annotated[int, Field(ge=0, lt=2**31)]
-SortOrder = Annotated[Literal["asc", "desc"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)]
+SortOrder = Annotated[
+    Literal["asc", "desc"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
+]
 IfExists = Literal["raise", "do_nothing"]
 StreamMode = Literal[
-    "values", "updates", "messages", "messages-tuple", "custom", "tasks", "checkpoints", "debug", "events", "tools", "lifecycle"
+    "values",
+    "updates",
+    "messages",
+    "messages-tuple",
+    "custom",
+    "tasks",
+    "checkpoints",
+    "debug",
+    "events",
+    "tools",
+    "lifecycle",
 ]
 
 
@@ -99,7 +111,9 @@ class RunRequest(AtCheckpoint):
     metadata: Metadata | None = None
     config: Config | None = None
     context: Json | None = None
-    stream_mode: Annotated[list[StreamMode], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = ["values"]
+    stream_mode: Annotated[list[StreamMode], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = [
+        "values"
+    ]
     stream_subgraphs: bool = False
     stream_resumable: bool = True
     """Every stream can be resumed."""
@@ -120,7 +134,9 @@ class RunRequest(AtCheckpoint):
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         if self.feedback_keys:
-            raise ValueError("feedback_keys needs LangSmith's own server. Ask LangSmith for feedback tokens instead")
+            raise ValueError(
+                "feedback_keys needs LangSmith's own server. Ask LangSmith for feedback tokens instead"
+            )
         if self.command and self.input:
             raise ValueError("give either input or command, not both")
         return self

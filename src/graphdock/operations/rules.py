@@ -7,12 +7,23 @@ from graphdock.records import Page
 from graphdock.wire import Json
 
 _SERVERS_KEYS = frozenset(
-    {"thread_id", "run_id", "assistant_id", "graph_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map", "callbacks"}
+    {
+        "thread_id",
+        "run_id",
+        "assistant_id",
+        "graph_id",
+        "checkpoint_id",
+        "checkpoint_ns",
+        "checkpoint_map",
+        "callbacks",
+    }
 )
 _SERVERS_PREFIXES = ("__pregel", "langgraph_auth_", "langgraph_request_id")
 
 
-def page_of(limits: Limits, limit: int, offset: int = 0, sort_by: str = "created_at", sort_order: str = "desc") -> Page:
+def page_of(
+    limits: Limits, limit: int, offset: int = 0, sort_by: str = "created_at", sort_order: str = "desc"
+) -> Page:
     if limit > limits.page:
         raise Invalid(f"limit: at most {limits.page} is allowed. MAX_SEARCH_LIMIT sets this limit.")
     return Page(limit, offset, sort_by, sort_order == "desc")
@@ -20,7 +31,9 @@ def page_of(limits: Limits, limit: int, offset: int = 0, sort_by: str = "created
 
 def check_id(limits: Limits, field: str, value: str) -> str:
     if len(value) > limits.id_length:
-        raise Invalid(f"{field}: at most {limits.id_length} characters are allowed. MAX_ID_LENGTH sets this limit.")
+        raise Invalid(
+            f"{field}: at most {limits.id_length} characters are allowed. MAX_ID_LENGTH sets this limit."
+        )
     if "\0" in value:
         raise Invalid(f"{field}: cannot contain the character U+0000.")
     return value
@@ -32,11 +45,15 @@ def mirrored(config: Config | None, context: Json | None) -> tuple[Json, Json]:
     extra = {name: given.pop(name) for name in (config and config.model_extra) or ()}
     configurable, context = _own_keys(extra | given.pop("configurable", {})), context or {}
     if configurable and context and configurable != context:
-        raise BadRequest("Give either context or config.configurable, not both. Each is copied into the other.")
+        raise BadRequest(
+            "Give either context or config.configurable, not both. Each is copied into the other."
+        )
     if configurable or context:
         given["configurable"] = configurable or _own_keys(context)
     return given, context or configurable
 
 
 def _own_keys(settings: Json) -> Json:
-    return {k: v for k, v in settings.items() if k not in _SERVERS_KEYS and not k.startswith(_SERVERS_PREFIXES)}
+    return {
+        k: v for k, v in settings.items() if k not in _SERVERS_KEYS and not k.startswith(_SERVERS_PREFIXES)
+    }

@@ -20,7 +20,19 @@ from graphdock.operations.assistants import Assistants
 from graphdock.operations.requests import RunRequest, ThreadCreate
 from graphdock.operations.rules import mirrored, page_of
 from graphdock.operations.threads import Threads
-from graphdock.records import SECOND, UNFINISHED, Assistant, Cancel, Event, Result, Run, RunSpec, RunStatus, Thread, new_id
+from graphdock.records import (
+    SECOND,
+    UNFINISHED,
+    Assistant,
+    Cancel,
+    Event,
+    Result,
+    Run,
+    RunSpec,
+    RunStatus,
+    Thread,
+    new_id,
+)
 from graphdock.storage import queue, runs, threads
 from graphdock.storage.admission import NewRun, ThreadNotFound
 from graphdock.storage.checkpoints import results
@@ -33,7 +45,12 @@ _CANCEL_AT_ONCE = 100
 
 class Runs:
     def __init__(
-        self, resources: Resources, authorizer: Authorizer, dispatcher: Dispatcher, threads: Threads, assistants: Assistants
+        self,
+        resources: Resources,
+        authorizer: Authorizer,
+        dispatcher: Dispatcher,
+        threads: Threads,
+        assistants: Assistants,
     ) -> None:
         self._resources = resources
         self._database = resources.database
@@ -60,7 +77,9 @@ class Runs:
         if thread_id and request.on_completion == "delete":
             raise Invalid("on_completion: only a stateless run can delete its thread.")
         assistant_id = self._assistants.resolve(request.assistant_id)
-        spec = self._spec(request, thread_id is None, request.stream_mode if modes is None else modes, whole_state)
+        spec = self._spec(
+            request, thread_id is None, request.stream_mode if modes is None else modes, whole_state
+        )
         value: Json = {
             "assistant_id": assistant_id,
             "thread_id": thread_id or new_id(),
@@ -71,14 +90,27 @@ class Runs:
             "prevent_insert_if_inflight": request.multitask_strategy == "reject",
             "if_not_exists": request.if_not_exists,
             "after_seconds": request.after_seconds,
-            "kwargs": {name: getattr(spec, name) for name in ("input", "command", "config", "context", "webhook")},
+            "kwargs": {
+                name: getattr(spec, name) for name in ("input", "command", "config", "context", "webhook")
+            },
         }
         run_id, own_thread_id = value["run_id"], value["thread_id"]
         scope = await self._authorizer.authorize(caller, "threads", "create_run", value)
         for name in ("input", "command", "config", "context"):
             setattr(spec, name, value["kwargs"].get(name))
         metadata = value["metadata"] or {}
-        draft = Run(run_id, own_thread_id, assistant_id, "", caller.user.identity, request.multitask_strategy, 0, 0, metadata=metadata, spec=spec)
+        draft = Run(
+            run_id,
+            own_thread_id,
+            assistant_id,
+            "",
+            caller.user.identity,
+            request.multitask_strategy,
+            0,
+            0,
+            metadata=metadata,
+            spec=spec,
+        )
         new = NewRun(
             run_id,
             own_thread_id,
@@ -98,24 +130,38 @@ class Runs:
         if spec.temporary:
             thread = self._threads.new_record(caller, own_thread_id, metadata)
         else:
-            stamps = {key: item for key, item in metadata.items() if (request.metadata or {}).get(key) != item}
-            thread = await self._threads.authorized_record(caller, ThreadCreate(thread_id=own_thread_id, metadata=stamps))
+            stamps = {
+                key: item for key, item in metadata.items() if (request.metadata or {}).get(key) != item
+            }
+            thread = await self._threads.authorized_record(
+                caller, ThreadCreate(thread_id=own_thread_id, metadata=stamps)
+            )
         return await self._dispatcher.submit(replace(new, thread=thread, claimant=None))
 
-    async def create_batch(self, caller: Caller, requests: Sequence[tuple[str | None, RunRequest]]) -> list[Run]:
+    async def create_batch(
+        self, caller: Caller, requests: Sequence[tuple[str | None, RunRequest]]
+    ) -> list[Run]:
         page_of(self._resources.settings.limits, len(requests))
         for assistant_id in {request.assistant_id for _, request in requests}:
             await self._assistants.get_for_use(caller, assistant_id)
-        for thread_id in {thread_id for thread_id, request in requests if thread_id and request.if_not_exists == "reject"}:
+        for thread_id in {
+            thread_id for thread_id, request in requests if thread_id and request.if_not_exists == "reject"
+        }:
             await self._threads.get(caller, thread_id)
         for _, request in requests:
             mirrored(request.config, request.context)
-        return await asyncio.gather(*(self.create(caller, thread_id, request) for thread_id, request in requests))
+        return await asyncio.gather(
+            *(self.create(caller, thread_id, request) for thread_id, request in requests)
+        )
 
     def _spec(self, request: RunRequest, stateless: bool, modes: Sequence[str], whole_state: bool) -> RunSpec:
         config, context = mirrored(request.config, request.context)
         checkpoint = request.coordinates()
-        if request.config and isinstance(named := request.config.configurable.get("checkpoint_id"), str) and named:
+        if (
+            request.config
+            and isinstance(named := request.config.configurable.get("checkpoint_id"), str)
+            and named
+        ):
             checkpoint.setdefault("checkpoint_id", named)
         during = {None: None, True: "async", False: "exit"}[request.checkpoint_during]
         durability: Any = request.durability or during or self._resources.settings.durability
@@ -142,28 +188,42 @@ class Runs:
         if assistant.graph_id not in self._resources.graphs:
             raise NotFound("Graph", assistant.graph_id)
         own = draft.spec.config or {}
-        configurable, secret_settings = split_secrets(assistant.config.get("configurable", {}) | own.get("configurable", {}))
+        configurable, secret_settings = split_secrets(
+            assistant.config.get("configurable", {}) | own.get("configurable", {})
+        )
         context, secret_context = split_secrets(assistant.context | (draft.spec.context or {}))
         ids = {"graph_id": assistant.graph_id, "assistant_id": assistant.assistant_id}
         return replace(
             draft,
             graph_id=assistant.graph_id,
             metadata=assistant.metadata | thread.metadata | draft.metadata | ids,
-            spec=replace(draft.spec, config=assistant.config | own | {"configurable": configurable}, context=context),
+            spec=replace(
+                draft.spec, config=assistant.config | own | {"configurable": configurable}, context=context
+            ),
             private=private_of(caller, secret_settings, secret_context),
         )
 
-    async def get(self, caller: Caller, thread_id: str, run_id: str, *, or_gone: bool = False, action: str = "read") -> Run:
+    async def get(
+        self, caller: Caller, thread_id: str, run_id: str, *, or_gone: bool = False, action: str = "read"
+    ) -> Run:
         """`or_gone` also finds a stateless run that has ended, for as long as its events are kept."""
         scope = await self._threads.scope(caller, action, thread_id, run_id=run_id)
         return await self._database.read(lambda c: runs.get(c, thread_id, run_id, scope, or_gone=or_gone))
 
     async def of_thread(
-        self, caller: Caller, thread_id: str, *, status: RunStatus | None = None, limit: int = 10, offset: int = 0
+        self,
+        caller: Caller,
+        thread_id: str,
+        *,
+        status: RunStatus | None = None,
+        limit: int = 10,
+        offset: int = 0,
     ) -> list[Run]:
         """Newest first."""
         page = page_of(self._resources.settings.limits, limit, offset)
-        scope = await self._threads.scope(caller, "search", thread_id, metadata={}, limit=limit, offset=offset)
+        scope = await self._threads.scope(
+            caller, "search", thread_id, metadata={}, limit=limit, offset=offset
+        )
         return await self._database.read(lambda c: runs.of_thread(c, thread_id, scope, status, page))
 
     async def delete(self, caller: Caller, thread_id: str, run_id: str, *, force: bool = False) -> None:
@@ -196,7 +256,11 @@ class Runs:
         scope = await self._threads.scope(caller, "update", thread_id, action=action)
         if thread_id:
             await self._database.read(lambda connection: threads.get(connection, thread_id, scope))
-        ids = [thread_id] if thread_id else await self._database.read(lambda c: runs.threads_with_runs(c, scope, statuses))
+        ids = (
+            [thread_id]
+            if thread_id
+            else await self._database.read(lambda c: runs.threads_with_runs(c, scope, statuses))
+        )
         for start in range(0, len(ids), _CANCEL_AT_ONCE):
             await self._cancel(ids[start : start + _CANCEL_AT_ONCE], scope, action, run_ids, statuses)
 
@@ -214,7 +278,10 @@ class Runs:
     ) -> bool:
         async def cancel(connection: Connection) -> bool:
             locked = await threads.lock(connection, thread_ids, scope)
-            stopped = [await queue.cancel(connection, thread, action, run_ids, statuses) for thread in locked.values()]
+            stopped = [
+                await queue.cancel(connection, thread, action, run_ids, statuses)
+                for thread in locked.values()
+            ]
             return any(stopped) or (connection.repeated and bool(locked))
 
         if stopped := await self._database.write(cancel):
@@ -242,7 +309,12 @@ class Runs:
                     if result:
                         return
             if not (ended := await self._current(run)):
-                yield Result(error={"error": "RunRemoved", "message": "The run was rolled back, or its thread deleted."})
+                yield Result(
+                    error={
+                        "error": "RunRemoved",
+                        "message": "The run was rolled back, or its thread deleted.",
+                    }
+                )
                 return
             run = ended
         yield await self.output(run)
@@ -254,7 +326,9 @@ class Runs:
             return await results.unpack(ledger, self._resources.serde, run.output)
         if run.status in UNFINISHED or run.spec.temporary:
             return Result()
-        thread = await self._database.read(lambda connection: threads.get(connection, run.thread_id, EVERYTHING))
+        thread = await self._database.read(
+            lambda connection: threads.get(connection, run.thread_id, EVERYTHING)
+        )
         return Result((await self._threads.values(thread)).values)
 
     async def _settled(self, thread_id: str, run_id: str) -> None:
@@ -263,6 +337,8 @@ class Runs:
 
     async def _current(self, run: Run) -> Run | None:
         try:
-            return await self._database.read(lambda c: runs.get(c, run.thread_id, run.run_id, EVERYTHING, or_gone=True))
+            return await self._database.read(
+                lambda c: runs.get(c, run.thread_id, run.run_id, EVERYTHING, or_gone=True)
+            )
         except NotFound:
             return None

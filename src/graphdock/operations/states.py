@@ -29,7 +29,9 @@ class States:
         self._threads = threads
         self._assistants = assistants
 
-    async def get(self, caller: Caller, thread_id: str, checkpoint: Json | None = None, *, subgraphs: bool = False) -> Json:
+    async def get(
+        self, caller: Caller, thread_id: str, checkpoint: Json | None = None, *, subgraphs: bool = False
+    ) -> Json:
         """`checkpoint` holds coordinates: `checkpoint_id`, `checkpoint_ns`, `checkpoint_map`."""
         thread, checkpoint = await self._threads.get(caller, thread_id), checkpoint or {}
         if thread.counters is not None:
@@ -53,7 +55,9 @@ class States:
         thread = await self._threads.get(caller, thread_id)
         if thread.counters is None:
             return []
-        return await self._engine.history(await self._view(caller, thread), checkpoint or {}, before, metadata, limit)
+        return await self._engine.history(
+            await self._view(caller, thread), checkpoint or {}, before, metadata, limit
+        )
 
     async def update(self, caller: Caller, thread_id: str, request: StateEdit) -> Json:
         """The new checkpoint."""
@@ -70,7 +74,12 @@ class States:
         if not (is_new and request.supersteps):
             return thread
         steps = [
-            [StateUpdate(to_command(u.command.model_dump(mode="json")) if u.command else u.values, u.as_node) for u in step.updates]
+            [
+                StateUpdate(
+                    to_command(u.command.model_dump(mode="json")) if u.command else u.values, u.as_node
+                )
+                for u in step.updates
+            ]
             for step in request.supersteps
         ]
         try:
@@ -84,7 +93,9 @@ class States:
     async def _view(self, caller: Caller, thread: Thread) -> state.View:
         graph_id, assistant_id = thread.metadata.get("graph_id"), thread.metadata.get("assistant_id")
         if not isinstance(graph_id, str):
-            raise BadRequest(f"Thread {thread.thread_id!r} has no graph. Start a run on it, or set metadata.graph_id.")
+            raise BadRequest(
+                f"Thread {thread.thread_id!r} has no graph. Start a run on it, or set metadata.graph_id."
+            )
         if not isinstance(assistant_id, str):
             assistant_id = default_assistant_id(graph_id)
         # Only a factory can depend on the assistant. A client can write any id here, so it is checked like any other.

@@ -39,11 +39,21 @@ class Threads:
     async def scope(self, caller: Caller, action: str, thread_id: str | None, /, **more: Any) -> Scope:
         return await self._authorizer.authorize(caller, "threads", action, {"thread_id": thread_id, **more})
 
-    def new_record(self, caller: Caller, thread_id: str | None, metadata: Json | None, ttl: Ttl | None = None) -> Thread:
+    def new_record(
+        self, caller: Caller, thread_id: str | None, metadata: Json | None, ttl: Ttl | None = None
+    ) -> Thread:
         """Every thread starts here."""
         moment = now()
         thread_id = check_id(self._limits, "thread_id", thread_id) if thread_id else new_id()
-        return Thread(thread_id, caller.user.identity, moment, moment, moment, metadata=metadata or {}, **self._expiry(ttl))
+        return Thread(
+            thread_id,
+            caller.user.identity,
+            moment,
+            moment,
+            moment,
+            metadata=metadata or {},
+            **self._expiry(ttl),
+        )
 
     def _expiry(self, ttl: Ttl | None) -> dict[str, Any]:
         default = self._resources.settings.checkpointer.ttl
@@ -51,11 +61,19 @@ class Threads:
         if not minutes:
             return {}
         strategy = (ttl and ttl.strategy) or (default.strategy if default else "delete")
-        return {"ttl_minutes": minutes, "ttl_strategy": strategy, "expires_at": now() + int(minutes * 60 * SECOND)}
+        return {
+            "ttl_minutes": minutes,
+            "ttl_strategy": strategy,
+            "expires_at": now() + int(minutes * 60 * SECOND),
+        }
 
     async def authorized_record(self, caller: Caller, request: ThreadCreate) -> Thread:
         """The thread that the caller may create, as the auth handler leaves it. Nothing is stored."""
-        value: Json = {"thread_id": request.thread_id or new_id(), "metadata": request.metadata, "if_exists": request.if_exists}
+        value: Json = {
+            "thread_id": request.thread_id or new_id(),
+            "metadata": request.metadata,
+            "if_exists": request.if_exists,
+        }
         if request.ttl:
             value["ttl"] = request.ttl.model_dump(exclude_none=True)
         await self._authorizer.authorize(caller, "threads", "create", value)
@@ -80,7 +98,9 @@ class Threads:
         if thread.state is None:
             return Result()
         try:
-            return await results.unpack(Ledger(self._database, thread), self._resources.serde, thread.state, keys)
+            return await results.unpack(
+                Ledger(self._database, thread), self._resources.serde, thread.state, keys
+            )
         except Unreadable as error:  # one such thread must not fail a whole page
             return Result(error={"error": "Unreadable", "message": str(error)})
 
@@ -89,12 +109,16 @@ class Threads:
         scope = await self._authorizer.authorize(caller, "threads", "update", value)
         metadata: Any = value["metadata"] or {}
         expiry = self._expiry(request.ttl) if request.ttl else {}
-        return await self._database.write(lambda connection: threads.update(connection, thread_id, scope, metadata, **expiry))
+        return await self._database.write(
+            lambda connection: threads.update(connection, thread_id, scope, metadata, **expiry)
+        )
 
     async def copy(self, caller: Caller, thread_id: str) -> Thread:
         source = await self.get(caller, thread_id)
         target = await self.authorized_record(caller, ThreadCreate(metadata=dict(source.metadata)))
-        return await self._database.write(lambda connection: threads.copy(connection, thread_id, EVERYTHING, target), bulk=True)
+        return await self._database.write(
+            lambda connection: threads.copy(connection, thread_id, EVERYTHING, target), bulk=True
+        )
 
     async def delete(self, caller: Caller, thread_id: str) -> None:
         if not await self.delete_in_scope([thread_id], await self.scope(caller, "delete", thread_id)):
@@ -103,7 +127,9 @@ class Threads:
     async def delete_matching(self, caller: Caller, metadata: Json) -> None:
         """Delete the threads with this metadata that the caller can find, each with the right to delete it."""
         query, kept = await self._query(caller, ThreadFilter(metadata=metadata)), 0
-        while found := await self._database.read(partial(threads.search, query=query[0], page=Page(_SCAN, kept))):
+        while found := await self._database.read(
+            partial(threads.search, query=query[0], page=Page(_SCAN, kept))
+        ):
             by_scope: list[tuple[Scope, list[str]]] = []
             for thread in found:
                 scope = await self.scope(caller, "delete", thread.thread_id)
@@ -142,10 +168,18 @@ class Threads:
 
     async def _query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
         """What SQL can match, and the part of the `values` filter that it cannot."""
-        value = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}, "values": request.values or {}}
+        value = (
+            {"limit": 0, "offset": 0}
+            | dict(request)
+            | {"metadata": request.metadata or {}, "values": request.values or {}}
+        )
         scope = await self._authorizer.authorize(caller, "threads", "search", value)
         values = value["values"] or {}
-        scalars = {} if self._database.blobs.cipher else {k: v for k, v in values.items() if results.is_scalar(k, v)}
+        scalars = (
+            {}
+            if self._database.blobs.cipher
+            else {k: v for k, v in values.items() if results.is_scalar(k, v)}
+        )
         ids = None if value["ids"] is None else list(map(str, value["ids"]))
         query = threads.Query(scope, value["metadata"], scalars, ids, value["status"])
         return query, {key: item for key, item in values.items() if key not in scalars}

@@ -199,7 +199,9 @@ class Query:
 async def search(connection: Connection, query: Query, page: Page) -> list[Thread]:
     where = await _where(connection, query)
     if page.after:
-        where.add(f"(t.{page.sort_by}, t.thread_id) {'<' if page.descending else '>'} ({{}}, {{}})", *page.after)
+        where.add(
+            f"(t.{page.sort_by}, t.thread_id) {'<' if page.descending else '>'} ({{}}, {{}})", *page.after
+        )
     sql = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} {where.page(page, 'thread_id')}"
     return [from_row(row) for row in await connection.rows(sql, *where.args)]
 

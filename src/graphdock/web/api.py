@@ -19,7 +19,9 @@ PROBES = "probes"
 
 
 class Api:
-    def __init__(self, routes: Iterable[Route], settings: Settings, ops: Operations, authenticator: Authenticator) -> None:
+    def __init__(
+        self, routes: Iterable[Route], settings: Settings, ops: Operations, authenticator: Authenticator
+    ) -> None:
         self.router = Router(route for route in routes if _is_served(route, settings))
         self._settings = settings
         self._ops = ops
@@ -29,10 +31,20 @@ class Api:
     def find(self, scope: Scope) -> tuple[Route, list[str]] | set[str]:
         raw = scope.get("raw_path") or b""
         # An id may hold an escaped slash, which the decoded path no longer tells from a real one.
-        parts = [unquote(part) for part in _parts(raw.decode("latin-1"))] if b"%" in raw else _parts(scope["path"])
+        parts = (
+            [unquote(part) for part in _parts(raw.decode("latin-1"))]
+            if b"%" in raw
+            else _parts(scope["path"])
+        )
         if (root := _parts(scope.get("root_path", ""))) == parts[: len(root)]:
             parts = parts[len(root) :]
-        method = "WEBSOCKET" if scope["type"] == "websocket" else "GET" if scope["method"] == "HEAD" else scope["method"]
+        method = (
+            "WEBSOCKET"
+            if scope["type"] == "websocket"
+            else "GET"
+            if scope["method"] == "HEAD"
+            else scope["method"]
+        )
         if "\0" in scope["path"]:
             return set()
         if parts[: len(self._prefix)] == self._prefix:
@@ -50,7 +62,9 @@ class Api:
             except Exception as error:
                 reply = responses.from_error(error)
         elif allowed := ", ".join(sorted(found - {"WEBSOCKET"})):
-            reply = responses.failure(405, f"Method not allowed. This path takes {allowed}.", {"allow": allowed})
+            reply = responses.failure(
+                405, f"Method not allowed. This path takes {allowed}.", {"allow": allowed}
+            )
         else:
             reply = responses.failure(404, "Route not found.")
         await reply(scope, receive, send)

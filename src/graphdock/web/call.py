@@ -61,7 +61,9 @@ class Call:
         for name, value in parse_qsl(self.scope["query_string"].decode("latin-1")):
             field = model.model_fields.get(name)
             if field and list in map(get_origin, (field.annotation, *get_args(field.annotation))):
-                given.setdefault(name, []).extend(filter(None, (item.strip('[]" ') for item in value.split(","))))
+                given.setdefault(name, []).extend(
+                    filter(None, (item.strip('[]" ') for item in value.split(",")))
+                )
             else:
                 given[name] = value
         return validated(model.model_validate, given)
@@ -76,5 +78,7 @@ def validated(validate: Callable[[Any], T], given: Any) -> T:
 
 
 def _fault(fault: Any) -> str:
-    message = "unknown field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    message = (
+        "unknown field" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    )
     return f"{'.'.join(str(part)[:100] for part in fault['loc']) or 'body'}: {message}"

@@ -33,7 +33,9 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def listen(app: App, running: Running, settings: Settings, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:
+def listen(
+    app: App, running: Running, settings: Settings, sockets: list[socket.socket], on_ready: Callable[[], None]
+) -> None:
     config = uvicorn.Config(
         app,
         lifespan="off",
@@ -48,7 +50,9 @@ def listen(app: App, running: Running, settings: Settings, sockets: list[socket.
         ssl_keyfile=settings.ssl_keyfile,
     )
     # Cutting off a stream is how a client is told to reconnect.
-    logging.getLogger("uvicorn.error").addFilter(lambda record: "without completing response" not in str(record.msg))
+    logging.getLogger("uvicorn.error").addFilter(
+        lambda record: "without completing response" not in str(record.msg)
+    )
     loop = _new_loop()
     main = loop.create_task(_serve(_Uvicorn(config), running, sockets, on_ready))
     while not main.done():
@@ -67,7 +71,9 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
-async def _serve(http: _Uvicorn, running: Running, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:
+async def _serve(
+    http: _Uvicorn, running: Running, sockets: list[socket.socket], on_ready: Callable[[], None]
+) -> None:
     loop, stop, hurry = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     main: Any = asyncio.current_task()
     started, interrupts = False, 0

@@ -41,7 +41,9 @@ async def openapi(call: Call) -> Json:
 
 @routes.get("/docs")
 async def docs(call: Call) -> Response:
-    return Response(_PAGE.format(base=html.escape(_base(call))).encode(), media_type="text/html; charset=utf-8")
+    return Response(
+        _PAGE.format(base=html.escape(_base(call))).encode(), media_type="text/html; charset=utf-8"
+    )
 
 
 @routes.get("/docs/{name}")
@@ -84,7 +86,10 @@ def document(table: Iterable[Route]) -> Json:
 
 
 def _operation(route: Route, schemas: Json, failure: Json, models: Json) -> Json:
-    parameters = [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in route.parameters]
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+        for name in route.parameters
+    ]
     if schemas["query"]:
         query = models[schemas["query"]["$ref"].rpartition("/")[2]]
         parameters += [

@@ -9,7 +9,11 @@ from graphdock.config.settings import Settings
 from graphdock.web import responses
 from graphdock.web.asgi import App, Message, Receive, Scope, Send, header
 
-_HOSTED_CLIENTS = ("https://smith.langchain.com", "https://eu.smith.langchain.com", "https://agentchat.vercel.app")
+_HOSTED_CLIENTS = (
+    "https://smith.langchain.com",
+    "https://eu.smith.langchain.com",
+    "https://agentchat.vercel.app",
+)
 _READ_BY_SDKS = ("Content-Location", "Location", "X-Pagination-Next", "X-Pagination-Total")
 
 
@@ -29,21 +33,31 @@ class Origins:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if self._checks_host and not self._is_our_host(header(scope, b"host") or "localhost"):
-            app = responses.failure(403, "This Host is not the server's. Set SERVER_URL to the URL that clients use.")
+            app = responses.failure(
+                403, "This Host is not the server's. Set SERVER_URL to the URL that clients use."
+            )
         elif origin := header(scope, b"origin"):
-            asked = header(scope, b"access-control-request-method") if scope.get("method") == "OPTIONS" else None
+            asked = (
+                header(scope, b"access-control-request-method") if scope.get("method") == "OPTIONS" else None
+            )
             if self._allows(origin):
                 send = self._with_grant(send, origin)
                 app = self._preflight(scope, asked) if asked else app
             # CORS only hides the reply. Where the request itself would do harm, it is refused.
             elif (self._open or asked or scope["type"] == "websocket") and not self._is_own(origin, scope):
-                app = responses.failure(403, "This Origin may not call the server. Add it to http.cors.allow_origins.")
+                app = responses.failure(
+                    403, "This Origin may not call the server. Add it to http.cors.allow_origins."
+                )
         await app(scope, receive, send)
 
     def _allows(self, origin: str) -> bool:
         if origin in self._known or "*" in self._known:
             return True
-        return _is_loopback(origin) if self._by_default else bool(self._pattern and self._pattern.fullmatch(origin))
+        return (
+            _is_loopback(origin)
+            if self._by_default
+            else bool(self._pattern and self._pattern.fullmatch(origin))
+        )
 
     def _is_own(self, origin: str, scope: Scope) -> bool:
         return origin == self._own_origin or origin.partition("://")[2] == header(scope, b"host")

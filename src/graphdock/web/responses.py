@@ -28,11 +28,19 @@ _JSON = "application/json"
 
 class Response:
     def __init__(
-        self, body: bytes = b"", status: int = 200, headers: Mapping[str, str] | None = None, media_type: str = _JSON
+        self,
+        body: bytes = b"",
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+        media_type: str = _JSON,
     ) -> None:
         self.body = body
         self.status = status
-        self.headers = [(k.lower().encode(), v.encode("latin-1", "replace")) for k, v in headers.items()] if headers else []
+        self.headers = (
+            [(k.lower().encode(), v.encode("latin-1", "replace")) for k, v in headers.items()]
+            if headers
+            else []
+        )
         if status not in (204, 304):
             self.headers.append((b"content-type", media_type.encode()))
 
@@ -74,7 +82,13 @@ def explain(error: Exception) -> str:
 
 def from_error(error: Exception) -> Response:
     status = status_of(error)
-    headers = error.headers if isinstance(error, errors.Refused) else {"retry-after": "1"} if status == 503 else None
+    headers = (
+        error.headers
+        if isinstance(error, errors.Refused)
+        else {"retry-after": "1"}
+        if status == 503
+        else None
+    )
     return failure(status, explain(error), headers)
 
 

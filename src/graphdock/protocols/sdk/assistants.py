@@ -15,7 +15,7 @@ from graphdock.operations.requests import (
     Offset,
     Request,
 )
-from graphdock.protocols.sdk import views
+from graphdock.protocols.sdk import shapes, views
 from graphdock.web import responses
 from graphdock.web.call import Call, Query
 from graphdock.web.responses import Response
@@ -52,7 +52,7 @@ class SubgraphsQuery(Query):
     namespace: str | None = None
 
 
-@routes.post("/assistants", returns=schema.Assistant)
+@routes.post("/assistants", returns=shapes.Assistant)
 async def create_assistant(call: Call, body: AssistantCreate) -> Json:
     return views.assistant(await call.ops.assistants.create(call.caller, body))
 
@@ -70,7 +70,9 @@ async def search_assistants(call: Call, body: AssistantSearchBody) -> Response:
     """`X-Pagination-Next` holds the next page's offset, unless this is the last."""
     found, more = await call.ops.assistants.search(call.caller, body)
     headers = {"x-pagination-next": str(body.offset + len(found))} if more else None
-    return responses.json([views.only(views.assistant(assistant), body.select) for assistant in found], 200, headers)
+    return responses.json(
+        [views.only(views.assistant(assistant), body.select) for assistant in found], 200, headers
+    )
 
 
 @routes.post("/assistants/count", returns=int)
@@ -78,12 +80,12 @@ async def count_assistants(call: Call, body: AssistantFilter) -> int:
     return await call.ops.assistants.count(call.caller, body)
 
 
-@routes.get("/assistants/{assistant_id}", returns=schema.Assistant)
+@routes.get("/assistants/{assistant_id}", returns=shapes.Assistant)
 async def get_assistant(call: Call, assistant_id: str) -> Json:
     return views.assistant(await call.ops.assistants.get(call.caller, assistant_id))
 
 
-@routes.patch("/assistants/{assistant_id}", returns=schema.Assistant)
+@routes.patch("/assistants/{assistant_id}", returns=shapes.Assistant)
 async def update_assistant(call: Call, assistant_id: str, body: AssistantUpdate) -> Json:
     """Adds a version. `metadata` is merged; `config` and `context` are replaced."""
     return views.assistant(await call.ops.assistants.update(call.caller, assistant_id, body))
@@ -95,18 +97,20 @@ async def delete_assistant(call: Call, assistant_id: str, query: DeleteAssistant
     return responses.no_content()
 
 
-@routes.post("/assistants/{assistant_id}/versions", returns=list[schema.AssistantVersion])
+@routes.post("/assistants/{assistant_id}/versions", returns=list[shapes.Assistant])
 async def list_versions(call: Call, assistant_id: str, body: VersionSearch) -> list[Json]:
-    found = await call.ops.assistants.versions(call.caller, assistant_id, body.metadata, body.limit, body.offset)
+    found = await call.ops.assistants.versions(
+        call.caller, assistant_id, body.metadata, body.limit, body.offset
+    )
     return [views.assistant(version) for version in found]
 
 
-@routes.post("/assistants/{assistant_id}/latest", returns=schema.Assistant)
+@routes.post("/assistants/{assistant_id}/latest", returns=shapes.Assistant)
 async def set_latest_version(call: Call, assistant_id: str, body: VersionChoice) -> Json:
     return views.assistant(await call.ops.assistants.set_latest(call.caller, assistant_id, body.version))
 
 
-@routes.get("/assistants/{assistant_id}/schemas", returns=schema.GraphSchema)
+@routes.get("/assistants/{assistant_id}/schemas")
 async def get_schemas(call: Call, assistant_id: str) -> Json:
     return await call.ops.assistants.schemas(call.caller, assistant_id)
 
@@ -119,5 +123,9 @@ async def get_graph(call: Call, assistant_id: str, query: DrawingQuery) -> Json:
 
 @routes.get("/assistants/{assistant_id}/subgraphs")
 @routes.get("/assistants/{assistant_id}/subgraphs/{namespace}")
-async def get_subgraphs(call: Call, assistant_id: str, query: SubgraphsQuery, namespace: str | None = None) -> Json:
-    return await call.ops.assistants.subgraphs(call.caller, assistant_id, namespace or query.namespace, query.recurse)
+async def get_subgraphs(
+    call: Call, assistant_id: str, query: SubgraphsQuery, namespace: str | None = None
+) -> Json:
+    return await call.ops.assistants.subgraphs(
+        call.caller, assistant_id, namespace or query.namespace, query.recurse
+    )

@@ -43,7 +43,11 @@ class Framer:
         message, metadata = wire.loads(data)
         frames, message_id = [], str(message.get("id"))
         if message_id not in self._replies and position > self._after:
-            frames.append(sse.frame(wire.dumps({message_id: {"metadata": metadata}}), f"messages/metadata{suffix}", position))
+            frames.append(
+                sse.frame(
+                    wire.dumps({message_id: {"metadata": metadata}}), f"messages/metadata{suffix}", position
+                )
+            )
         kind, so_far = "complete", self._replies.setdefault(message_id, None)
         if message.get("type") == "AIMessageChunk":
             chunk = AIMessageChunk(**message)

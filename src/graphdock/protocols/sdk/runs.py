@@ -12,7 +12,7 @@ from pydantic import model_validator
 from graphdock import wire
 from graphdock.errors import Invalid, Unavailable
 from graphdock.operations.requests import Id, Limit, Offset, Request, RunRequest, StreamMode, Text
-from graphdock.protocols.sdk import views
+from graphdock.protocols.sdk import shapes, views
 from graphdock.protocols.sdk.frames import Framer
 from graphdock.records import SECOND, UNFINISHED, Event, Run, RunStatus, now
 from graphdock.web import responses, sse
@@ -70,17 +70,19 @@ class CancelMany(Request):
         return self
 
 
-@routes.post("/runs", returns=schema.Run)
-@routes.post("/threads/{thread_id}/runs", returns=schema.Run)
+@routes.post("/runs", returns=shapes.Run)
+@routes.post("/threads/{thread_id}/runs", returns=shapes.Run)
 async def create_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
     """Starts a run in the background. Without a thread, it gets one that is deleted afterwards."""
     run = await call.ops.runs.create(call.caller, thread_id, body)
     return responses.json(_as_created(run), headers=_locations(run))
 
 
-@routes.post("/runs/batch", returns=list[schema.Run])
+@routes.post("/runs/batch", returns=list[shapes.Run])
 async def create_runs(call: Call, body: list[BatchRun]) -> list[Json]:
-    created = await call.ops.runs.create_batch(call.caller, [(request.thread_id, request) for request in body])
+    created = await call.ops.runs.create_batch(
+        call.caller, [(request.thread_id, request) for request in body]
+    )
     return [_as_created(run) for run in created]
 
 
@@ -90,7 +92,11 @@ async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = Non
     """Starts a run and answers with its final values, or with `__error__`. Newlines keep the connection alive."""
     modes = body.stream_mode if "stream_mode" in body.model_fields_set else ()
     run = await call.ops.runs.create(call.caller, thread_id, body, modes=modes)
-    return Stream(_output(call, run), _locations(run, "join"), on_disconnect=_abandon(call, run, body.on_disconnect == "cancel"))
+    return Stream(
+        _output(call, run),
+        _locations(run, "join"),
+        on_disconnect=_abandon(call, run, body.on_disconnect == "cancel"),
+    )
 
 
 @routes.post("/runs/stream", returns=EVENT_STREAM)
@@ -98,17 +104,23 @@ async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = Non
 async def stream_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
     run = await call.ops.runs.create(call.caller, thread_id, body)
     frames = _frames(call, run, body.stream_mode, -1)
-    return sse.response(frames, _locations(run, "stream"), _abandon(call, run, body.on_disconnect == "cancel"))
+    return sse.response(
+        frames, _locations(run, "stream"), _abandon(call, run, body.on_disconnect == "cancel")
+    )
 
 
 @routes.get("/threads/{thread_id}/runs", returns=list[Json])
 async def list_runs(call: Call, thread_id: str, query: RunsQuery) -> list[Json]:
     """Newest first."""
-    found = await call.ops.runs.of_thread(call.caller, thread_id, status=query.status, limit=query.limit, offset=query.offset)
-    return [views.only(views.run(run), query.select) if query.select else await _view(call, run) for run in found]
+    found = await call.ops.runs.of_thread(
+        call.caller, thread_id, status=query.status, limit=query.limit, offset=query.offset
+    )
+    return [
+        views.only(views.run(run), query.select) if query.select else await _view(call, run) for run in found
+    ]
 
 
-@routes.get("/threads/{thread_id}/runs/{run_id}", returns=schema.Run)
+@routes.get("/threads/{thread_id}/runs/{run_id}", returns=shapes.Run)
 async def get_run(call: Call, thread_id: str, run_id: str) -> Json:
     return await _view(call, await call.ops.runs.get(call.caller, thread_id, run_id))
 
@@ -124,7 +136,11 @@ async def delete_run(call: Call, thread_id: str, run_id: str, query: DeleteRunQu
 async def join_run(call: Call, thread_id: str, run_id: str, query: JoinQuery) -> Response:
     """Answers as `wait` does."""
     run = await _joined(call, thread_id, run_id, query)
-    return Stream(_output(call, run), _locations(run, "join"), on_disconnect=_abandon(call, run, query.cancel_on_disconnect))
+    return Stream(
+        _output(call, run),
+        _locations(run, "join"),
+        on_disconnect=_abandon(call, run, query.cancel_on_disconnect),
+    )
 
 
 @routes.get("/threads/{thread_id}/runs/{run_id}/stream", returns=EVENT_STREAM)
@@ -135,14 +151,18 @@ async def join_run_stream(call: Call, thread_id: str, run_id: str, query: JoinSt
     if after is None:
         after = -1 if run.status in UNFINISHED else _NEVER
     recorded = run.spec.stream_mode
-    modes = [mode for mode in query.stream_mode or recorded if mode in recorded or mode.startswith("messages")]
+    modes = [
+        mode for mode in query.stream_mode or recorded if mode in recorded or mode.startswith("messages")
+    ]
     headers = _locations(run, "stream")
     if query.stream_mode:  # the SDK reconnects without its query
         headers["location"] += f"?stream_mode={','.join(query.stream_mode)}"
-    return sse.response(_frames(call, run, modes, after), headers, _abandon(call, run, query.cancel_on_disconnect))
+    return sse.response(
+        _frames(call, run, modes, after), headers, _abandon(call, run, query.cancel_on_disconnect)
+    )
 
 
-@routes.post("/threads/{thread_id}/runs/{run_id}/cancel", returns=schema.Run, status=202)
+@routes.post("/threads/{thread_id}/runs/{run_id}/cancel", returns=shapes.Run, status=202)
 async def cancel_run(call: Call, thread_id: str, run_id: str, query: CancelQuery) -> Response:
     """`rollback` also erases the run and its checkpoints. With `wait`, the reply is 200 once the run has stopped."""
     run = await call.ops.runs.cancel(call.caller, thread_id, run_id, query.action, wait=query.wait)
@@ -152,7 +172,9 @@ async def cancel_run(call: Call, thread_id: str, run_id: str, query: CancelQuery
 @routes.post("/runs/cancel", status=204)
 async def cancel_runs(call: Call, body: CancelMany, query: CancelManyQuery) -> Response:
     statuses = [body.status] if body.status in UNFINISHED else UNFINISHED
-    await call.ops.runs.cancel_many(call.caller, query.action, thread_id=body.thread_id, run_ids=body.run_ids, statuses=statuses)
+    await call.ops.runs.cancel_many(
+        call.caller, query.action, thread_id=body.thread_id, run_ids=body.run_ids, statuses=statuses
+    )
     return responses.no_content()
 
 
@@ -214,7 +236,11 @@ async def _frames(call: Call, run: Run, modes: Collection[str], after: int) -> A
         async with aclosing(call.ops.runs.events(run, after if replayed else framer.reads_from)) as batches:
             async for events in batches:
                 if events and events[-1].mode == "end" and after != _NEVER:
-                    yield framer.frames(events[:-1]) + await _closing(call, run, events, replayed, after) + framer.frames(events[-1:])
+                    yield (
+                        framer.frames(events[:-1])
+                        + await _closing(call, run, events, replayed, after)
+                        + framer.frames(events[-1:])
+                    )
                 elif frames := framer.frames(events) if events else sse.HEARTBEAT:
                     yield frames
                 replayed = replayed or bool(events)
@@ -229,6 +255,9 @@ async def _closing(call: Call, run: Run, events: list[Event], replayed: bool, af
         async for result in call.ops.runs.result(run):
             if result and not result.error:
                 return sse.frame(wire.dumps(views.output(result)), "values", max(0, end.position - 1))
-    elif not (end.position or replayed) and now() - run.updated_at > call.settings.engine.event_retention_s * SECOND:
+    elif (
+        not (end.position or replayed)
+        and now() - run.updated_at > call.settings.engine.event_retention_s * SECOND
+    ):
         return sse.frame(b'{"reason":"expired"}', "gap") if run.status not in UNFINISHED else b""
     return b""

@@ -54,8 +54,12 @@ class HistoryRequest(AtCheckpoint):
 @routes.get("/threads/{thread_id}/state")
 @routes.get("/threads/{thread_id}/state/{checkpoint_id}")
 async def get_state(call: Call, thread_id: str, query: StateQuery, checkpoint_id: str | None = None) -> Json:
-    checkpoint = {"checkpoint_ns": query.checkpoint_ns} | ({"checkpoint_id": checkpoint_id} if checkpoint_id else {})
-    return views.state(await call.ops.states.get(call.caller, thread_id, checkpoint, subgraphs=query.subgraphs), query.select)
+    checkpoint = {"checkpoint_ns": query.checkpoint_ns} | (
+        {"checkpoint_id": checkpoint_id} if checkpoint_id else {}
+    )
+    return views.state(
+        await call.ops.states.get(call.caller, thread_id, checkpoint, subgraphs=query.subgraphs), query.select
+    )
 
 
 @routes.post("/threads/{thread_id}/state/checkpoint")
@@ -69,7 +73,11 @@ async def get_state_at_checkpoint(call: Call, thread_id: str, body: StateRequest
 async def update_state(call: Call, thread_id: str, body: StateEdit) -> Json:
     """Applies `values` as if `as_node` had returned them. At a past checkpoint, this forks the thread."""
     checkpoint = await call.ops.states.update(call.caller, thread_id, body)
-    return {"checkpoint": checkpoint, "configurable": checkpoint, "checkpoint_id": checkpoint["checkpoint_id"]}
+    return {
+        "checkpoint": checkpoint,
+        "configurable": checkpoint,
+        "checkpoint_id": checkpoint["checkpoint_id"],
+    }
 
 
 @routes.get("/threads/{thread_id}/history", returns=list[Json])
@@ -82,8 +90,15 @@ async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> li
     return await _history(call, thread_id, body, body.coordinates())
 
 
-async def _history(call: Call, thread_id: str, asked: HistoryQuery | HistoryRequest, checkpoint: Json) -> list[Json]:
+async def _history(
+    call: Call, thread_id: str, asked: HistoryQuery | HistoryRequest, checkpoint: Json
+) -> list[Json]:
     states = await call.ops.states.history(
-        call.caller, thread_id, limit=asked.limit, before=asked.before, metadata=asked.metadata, checkpoint=checkpoint
+        call.caller,
+        thread_id,
+        limit=asked.limit,
+        before=asked.before,
+        metadata=asked.metadata,
+        checkpoint=checkpoint,
     )
     return [views.state(state, asked.select) for state in states]

@@ -6,7 +6,7 @@ from langgraph_sdk import schema
 from pydantic import Field, model_validator
 
 from graphdock.operations.requests import ThreadCreate, ThreadFilter, ThreadSearch, ThreadUpdate
-from graphdock.protocols.sdk import views
+from graphdock.protocols.sdk import shapes, views
 from graphdock.records import Result, Thread
 from graphdock.web import responses
 from graphdock.web.call import Call, Query
@@ -19,7 +19,9 @@ routes = Routes("threads")
 
 class ThreadSearchBody(ThreadSearch):
     select: list[schema.ThreadSelectField | Literal["state_updated_at", "error", "user_id"]] | None = None
-    extract: Annotated[dict[str, Annotated[str, Field(pattern=views.PATH)]], Field(max_length=10)] | None = None
+    extract: Annotated[dict[str, Annotated[str, Field(pattern=views.PATH)]], Field(max_length=10)] | None = (
+        None
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -27,8 +29,12 @@ class ThreadSearchBody(ThreadSearch):
         """`order_by` is `"<column> <direction>"`."""
         if not (isinstance(given, dict) and isinstance(given.get("order_by"), str)):
             return given
-        order = dict(zip(("sort_by", "sort_order"), given["order_by"].lower().split(maxsplit=1), strict=False))
-        return order | {name: value for name, value in given.items() if name != "order_by" and value is not None}
+        order = dict(
+            zip(("sort_by", "sort_order"), given["order_by"].lower().split(maxsplit=1), strict=False)
+        )
+        return order | {
+            name: value for name, value in given.items() if name != "order_by" and value is not None
+        }
 
     def state_keys(self) -> set[str] | None:
         """The keys of the values that the reply shows; None for all."""
@@ -46,7 +52,7 @@ async def _view(call: Call, thread: Thread) -> Json:
     return views.thread(thread, await call.ops.threads.values(thread))
 
 
-@routes.post("/threads", returns=schema.Thread)
+@routes.post("/threads", returns=shapes.Thread)
 async def create_thread(call: Call, body: ThreadCreate) -> Json:
     return await _view(call, await call.ops.states.create_thread(call.caller, body))
 
@@ -75,17 +81,21 @@ async def count_threads(call: Call, body: ThreadFilter) -> int:
     return await call.ops.threads.count(call.caller, body)
 
 
-@routes.get("/threads/{thread_id}", returns=schema.Thread)
+@routes.get("/threads/{thread_id}", returns=shapes.Thread)
 async def get_thread(call: Call, thread_id: str, query: ThreadQuery) -> Json:
     thread = await call.ops.threads.get(call.caller, thread_id)
     return await _view(call, thread) | ({"ttl": views.ttl(thread)} if query.include else {})
 
 
-@routes.patch("/threads/{thread_id}", returns=schema.Thread)
+@routes.patch("/threads/{thread_id}", returns=shapes.Thread)
 async def update_thread(call: Call, thread_id: str, body: ThreadUpdate) -> Json | Response:
     """Merges the top level of `metadata`. With `Prefer: return=minimal` the reply is 204."""
     thread = await call.ops.threads.update(call.caller, thread_id, body)
-    return responses.no_content() if "return=minimal" in (call.header("prefer") or "") else await _view(call, thread)
+    return (
+        responses.no_content()
+        if "return=minimal" in (call.header("prefer") or "")
+        else await _view(call, thread)
+    )
 
 
 @routes.delete("/threads/{thread_id}", status=204)
@@ -95,7 +105,7 @@ async def delete_thread(call: Call, thread_id: str) -> Response:
     return responses.no_content()
 
 
-@routes.post("/threads/{thread_id}/copy", returns=schema.Thread)
+@routes.post("/threads/{thread_id}/copy", returns=shapes.Thread)
 async def copy_thread(call: Call, thread_id: str) -> Json:
     """The copy has the same history, and no runs."""
     return await _view(call, await call.ops.threads.copy(call.caller, thread_id))

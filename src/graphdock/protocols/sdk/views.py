@@ -51,7 +51,11 @@ def thread(record: Thread, result: Result) -> Json:
 def ttl(record: Thread) -> Json | None:
     if record.expires_at is None:
         return None
-    return {"strategy": record.ttl_strategy, "ttl_minutes": record.ttl_minutes, "expires_at": iso(record.expires_at)}
+    return {
+        "strategy": record.ttl_strategy,
+        "ttl_minutes": record.ttl_minutes,
+        "expires_at": iso(record.expires_at),
+    }
 
 
 def run(record: Run, result: Result | None = None) -> Json:
