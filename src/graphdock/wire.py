@@ -106,7 +106,7 @@ def _converter(kind: type) -> Callable[[Any], Any]:
         return float
     if hasattr(kind, "tolist"):
         return lambda array: array.tolist()
-    if kind.__str__ is not object.__str__ or issubclass(kind, type):  # type: ignore[comparison-overlap]
+    if kind.__str__ is not object.__str__ or issubclass(kind, type):
         return str
     return lambda value: f"<{kind.__name__}>"  # an object's repr may show credentials
 

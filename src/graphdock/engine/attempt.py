@@ -166,9 +166,7 @@ class Attempt:
     async def _stream(self, graph: Any, start: Start, context: Any, parts: Parts) -> None:
         spec, config = self.run.spec, start.config
         if "dispatch" in parts.recorded:
-            config = config | {
-                "callbacks": [Dispatches(partial(self._loop.call_soon_threadsafe, self._emit_in_turn))]
-            }
+            config = config | {"callbacks": [Dispatches(self._emit_in_turn)]}
         options = {
             "context": context,
             "stream_mode": parts.modes,
@@ -195,7 +193,8 @@ class Attempt:
 
     def _emit_in_turn(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
         # LangGraph's own parts take two turns of the loop to arrive. This keeps the order in which nodes sent them.
-        self._loop.call_soon(self._emit, mode, namespace, data)
+        emit = partial(self._emit, mode, namespace, data)
+        self._loop.call_soon_threadsafe(lambda: self._loop.call_soon(emit))
 
     def _may_be_replaced(self) -> bool:
         term, self._term = self._term, self._heartbeat.term

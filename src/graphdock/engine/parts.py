@@ -13,6 +13,7 @@ Emit = Callable[[str, tuple[str, ...], bytes], None]
 
 INTERRUPT = "__interrupt__"
 NOTHING: Any = object()
+_ROOT: Any = ((),)
 _OURS = ("events", "dispatch", "lifecycle")
 
 
@@ -30,9 +31,9 @@ class Parts:
         self._emit = emit
         self._metadata: tuple[Any, Any] = (None, None)
 
-    def take(self, part: tuple[Any, ...]) -> str:
+    def take(self, part: Any) -> str:
         """Return its mode."""
-        namespace, mode, payload = part if self._subgraphs else ((), *part)
+        namespace, mode, payload = part if self._subgraphs else _ROOT + part
         if mode == "messages":
             # Every token of a reply comes with the same metadata, which is several times its size.
             message, metadata = payload

@@ -92,12 +92,15 @@ def _client(url: str) -> Any:
     if not service:
         raise ValueError("it names no Sentinel service. Write redis+sentinel://host:26379/mymaster")
     places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
-    options = (
+    options: dict[str, Any] = (
         timeouts | dict(parse_qsl(parts.query)) | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
     )
     sentinel_login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
-    login = {name: unquote(value) for name in ("username", "password") if (value := getattr(parts, name))}
-    sentinel = Sentinel(  # type: ignore[no-untyped-call]
-        [(place.hostname, place.port or 26379) for place in places], sentinel_kwargs=options | sentinel_login
+    login: dict[str, Any] = {
+        name: unquote(value) for name in ("username", "password") if (value := getattr(parts, name))
+    }
+    sentinel = Sentinel(
+        [(place.hostname or "localhost", place.port or 26379) for place in places],
+        sentinel_kwargs=options | sentinel_login,
     )
     return sentinel.master_for(service, db=int(database or 0), **options, **login)

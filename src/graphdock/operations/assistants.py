@@ -79,7 +79,7 @@ class Assistants:
     async def create(self, caller: Caller, request: AssistantCreate) -> Assistant:
         assistant_id = check_id(self._limits, "assistant_id", request.assistant_id or new_id())
         config, context = mirrored(request.config, request.context)
-        value = dict(request) | {"assistant_id": assistant_id, "config": config, "context": context}
+        value: Json = dict(request) | {"assistant_id": assistant_id, "config": config, "context": context}
         await self._authorizer.authorize(caller, "assistants", "create", value)
         self._require_graph(request.graph_id)
         moment = now()
@@ -105,7 +105,7 @@ class Assistants:
     async def update(self, caller: Caller, assistant_id: str, request: AssistantUpdate) -> Assistant:
         assistant_id = self.resolve(assistant_id)
         config, context = mirrored(request.config, request.context)
-        value = dict(request) | {"assistant_id": assistant_id, "config": config, "context": context}
+        value: Json = dict(request) | {"assistant_id": assistant_id, "config": config, "context": context}
         scope = await self._authorizer.authorize(caller, "assistants", "update", value)
         if request.graph_id:
             self._require_graph(request.graph_id)
@@ -208,7 +208,7 @@ class Assistants:
         )
 
     async def _query(self, caller: Caller, request: AssistantFilter) -> assistants.Query:
-        value = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
+        value: Json = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
         scope = await self._authorizer.authorize(caller, "assistants", "search", value)
         return assistants.Query(
             scope, list(self._graphs.ids), value["metadata"], value["graph_id"], value["name"]

@@ -167,7 +167,7 @@ class Runs:
         durability: Any = request.durability or during or self._resources.settings.durability
         return RunSpec(
             input=request.input,
-            command=request.command and wire.plain(request.command),
+            command=wire.plain(request.command) if request.command else None,
             config=config,
             context=context,
             checkpoint=checkpoint or None,
@@ -180,7 +180,7 @@ class Runs:
             strict_resume=request.strict_resume,
             webhook=request.webhook,
             temporary=stateless and request.on_completion != "keep",
-            langsmith_tracer=request.langsmith_tracer and request.langsmith_tracer.model_dump(),
+            langsmith_tracer=request.langsmith_tracer.model_dump() if request.langsmith_tracer else None,
         )
 
     def _build(self, caller: Caller, draft: Run, assistant: Assistant, thread: Thread) -> Run:

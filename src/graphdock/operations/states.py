@@ -1,6 +1,7 @@
 """A thread's graph state: now, in the past, and edited."""
 
 from contextlib import suppress
+from typing import Any
 
 from langgraph.types import StateUpdate
 
@@ -11,6 +12,7 @@ from graphdock.engine.resources import Resources
 from graphdock.engine.run_config import to_command
 from graphdock.engine.snapshots import empty_state
 from graphdock.errors import BadRequest, Conflict, NotFound, Refused
+from graphdock.operations import requests
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.requests import StateEdit, ThreadCreate
 from graphdock.operations.rules import page_of
@@ -19,6 +21,10 @@ from graphdock.records import Thread, default_assistant_id
 from graphdock.wire import Json
 
 _EDIT_TRIES = 50
+
+
+def _values_of(update: requests.StateUpdate) -> Any:
+    return to_command(update.command.model_dump(mode="json")) if update.command else update.values
 
 
 class States:
@@ -73,15 +79,7 @@ class States:
         thread, is_new = await self._threads.create(caller, request)
         if not (is_new and request.supersteps):
             return thread
-        steps = [
-            [
-                StateUpdate(
-                    to_command(u.command.model_dump(mode="json")) if u.command else u.values, u.as_node
-                )
-                for u in step.updates
-            ]
-            for step in request.supersteps
-        ]
+        steps = [[StateUpdate(_values_of(u), u.as_node) for u in step.updates] for step in request.supersteps]
         try:
             if not await self._engine.update_if_unchanged(await self._view(caller, thread), {}, steps):
                 raise Conflict(f"Thread {thread.thread_id!r} was changed before its supersteps were applied.")

@@ -168,7 +168,7 @@ class Threads:
 
     async def _query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
         """What SQL can match, and the part of the `values` filter that it cannot."""
-        value = (
+        value: Json = (
             {"limit": 0, "offset": 0}
             | dict(request)
             | {"metadata": request.metadata or {}, "values": request.values or {}}

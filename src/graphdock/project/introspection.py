@@ -17,7 +17,7 @@ from graphdock.wire import Json
 
 def fit_context(graph: Any, context: Json) -> Json:
     """`context` cut to the fields of the graph's context schema, because a dataclass raises on any other."""
-    return _cut(graph.context_schema, context) if graph.context_schema is not None else {}
+    return _cut(graph.context_schema, context) if graph.context_schema is not None else context
 
 
 def typed_context(kind: Any, context: Json) -> Any:

@@ -33,7 +33,7 @@ def _translate(sql: str, schema: str) -> str:
     return re.sub(r"\bgd\.", f'"{schema}".', sql).replace("{now}", _NOW)
 
 
-class _RawConnection(asyncpg.Connection):  # type: ignore[type-arg]
+class _RawConnection(asyncpg.Connection):
     def _get_unique_id(self, prefix: str) -> str:
         # asyncpg counts from 1 in each process. Behind a pooler, such a name could mean another process's SQL.
         return f"graphdock_{prefix}_{secrets.token_hex(8)}"

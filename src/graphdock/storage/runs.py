@@ -20,7 +20,7 @@ _WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
 def from_row(connection: Connection, row: Row) -> Run:
     *plain, metadata, spec, private = row
     blobs = connection.blobs
-    decoded = (
+    decoded: Row = (
         wire.loads(metadata),
         RunSpec(**blobs.open_json(spec)),
         blobs.open_json(private) if private else {},

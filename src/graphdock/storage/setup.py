@@ -1,5 +1,7 @@
 """From the settings to an open database that this release can use."""
 
+from typing import Any
+
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from graphdock.config.settings import Settings
@@ -36,12 +38,10 @@ def make_serde(settings: Settings) -> JsonPlusSerializer:
     serde = settings.checkpointer.serde
     # What is not set is left to LangGraph, whose default follows LANGGRAPH_STRICT_MSGPACK.
     given = {name: getattr(serde, name) for name in serde.model_fields_set}
-    return JsonPlusSerializer(
-        **{
-            name: list(map(tuple, value)) if isinstance(value, list) else value
-            for name, value in given.items()
-        }
-    )
+    options: dict[str, Any] = {
+        name: list(map(tuple, value)) if isinstance(value, list) else value for name, value in given.items()
+    }
+    return JsonPlusSerializer(**options)
 
 
 async def prepare(database: Database, *, migrate: bool) -> None:

@@ -40,7 +40,8 @@ class Call:
     async def read(self) -> bytes:
         limit = self.settings.limits.body_bytes
         declared = header(self.scope, b"content-length")
-        pieces, size, more = [], 0, True
+        pieces: list[bytes] = []
+        size, more = 0, True
         while size <= limit and not (declared and declared.isdecimal() and int(declared) > limit):
             if not more:
                 return b"".join(pieces)

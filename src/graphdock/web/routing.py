@@ -49,7 +49,7 @@ class Routes:
     """The routes of one module."""
 
     def __init__(self, group: str, **defaults: Any) -> None:
-        self._defaults = defaults | {"group": group}
+        self._defaults: dict[str, Any] = defaults | {"group": group}
         self._routes: list[Route] = []
 
     def __iter__(self) -> Iterator[Route]:
