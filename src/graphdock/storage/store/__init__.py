@@ -1,0 +1,1 @@
+"""Long-term memory: items under namespaces, with filters, expiry and semantic search."""
