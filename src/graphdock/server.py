@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
-from graphdock.auth.authenticator import load_auth
+from graphdock.auth.authenticator import Authenticator, load_auth
 from graphdock.background.expiry import expire_events
 from graphdock.config.load import load_settings
 from graphdock.config.settings import Settings
@@ -19,7 +20,6 @@ from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.resources import Resources
 from graphdock.engine.watchdog import Watchdog
-from graphdock.errors import GraphdockError
 from graphdock.events.hub import Hub
 from graphdock.events.wakeups import QUEUE, Wakeups
 from graphdock.operations import Operations
@@ -32,8 +32,14 @@ from graphdock.storage.setup import make_database, make_serde, prepare
 from graphdock.web import openapi, probes
 from graphdock.web.api import Api
 from graphdock.web.asgi import App, Receive, Scope, Send
+from graphdock.web.embedded import Embedded
 from graphdock.web.listener import listen
+from graphdock.web.openapi_merge import with_project
 from graphdock.web.origins import Origins
+from graphdock.wire import Json
+
+if TYPE_CHECKING:
+    from graphdock.web.custom_app import CustomApp
 
 log = structlog.get_logger(__name__)
 
@@ -62,8 +68,9 @@ class Server:
         self.ops = Operations(self.resources, authorizer, self.dispatcher)
 
         self.api = Api([*probes.routes, *openapi.routes, *sdk.routes], settings, self.ops, authenticator)
-        self._document = cache(partial(openapi.document, self.api.router.routes))
-        self._app: App = Origins(self.api, settings)
+        self._custom_app = _custom_app(settings, self.api, authenticator, self.ops)
+        self._document = cache(self._describe)
+        self._app: App = Origins(self._custom_app or self.api, settings, self.api.find)
         self._loops: list[Callable[[], Awaitable[None]]] = [
             partial(wakeups.run, self._on_wake),
             hub.keep_alive,
@@ -72,6 +79,10 @@ class Server:
             self.watchdog.run,
             partial(expire_events, database, settings.engine.event_retention_s),
         ]
+
+    def _describe(self) -> Json:
+        custom = self._custom_app.document() if self._custom_app else {}
+        return with_project(openapi.document(self.api.router.routes), custom, self.resources.settings.auth)
 
     def _on_wake(self, topic: str) -> None:
         if topic == QUEUE:
@@ -93,6 +104,8 @@ class Server:
             await self.ops.assistants.register_defaults()
             await stack.enter_async_context(self.heartbeat.running())
             await self.dispatcher.recover_own()
+            if self._custom_app:  # around the queue, because graphs use what its lifespan opens
+                await stack.enter_async_context(self._custom_app.running())
             await stack.enter_async_context(_in_background(self._loops))
             stack.callback(self.resources.hub.close)
             stack.push_async_callback(self.dispatcher.drain, hurry)
@@ -100,21 +113,19 @@ class Server:
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await self._lifespan(receive, send)
         scope[openapi.DOCUMENT] = self._document
         await self._app(scope, receive, send)
 
-    async def _lifespan(self, receive: Receive, send: Send) -> None:
-        await receive()
-        try:
-            async with self.running(asyncio.Event()):
-                await send({"type": "lifespan.startup.complete"})
-                await receive()
-        except GraphdockError as error:
-            await send({"type": "lifespan.startup.failed", "message": str(error)})
-            raise
-        await send({"type": "lifespan.shutdown.complete"})
+
+def _custom_app(
+    settings: Settings, api: Api, authenticator: Authenticator, ops: Operations
+) -> "CustomApp | None":
+    if settings.http.app is None:
+        return None
+    from graphdock.project.app import load_app
+    from graphdock.web.custom_app import CustomApp
+
+    return CustomApp(load_app(settings.http.app, settings), api, settings, authenticator, ops.health)
 
 
 def _wakeups(settings: Settings, instance_id: str) -> Wakeups:
@@ -144,12 +155,12 @@ async def _in_background(loops: list[Callable[[], Awaitable[None]]]) -> AsyncIte
         await asyncio.wait(tasks, timeout=5)
 
 
-def create_app(config: str | Path | None = None) -> Server:
+def create_app(config: str | Path | None = None) -> Embedded:
     """The server as an ASGI app, for the config file given or found. Its lifespan starts and stops it."""
     settings = load_settings(Path(config) if config else None)
     for warning in settings.warnings:
         log.warning(warning)
-    return Server(settings)
+    return Embedded(partial(Server, settings))
 
 
 def serve(settings: Settings, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:

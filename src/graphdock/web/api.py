@@ -17,6 +17,9 @@ from graphdock.web.routing import Route, Router
 PROBES = "probes"
 """The group of routes that answer while the server is still starting, and on a worker."""
 
+IN_PROCESS = "graphdock.in_process"
+"""The scope's mark of a call by the project's own code, which its lifespan may make before the start is over."""
+
 
 class Api:
     def __init__(
@@ -72,7 +75,7 @@ class Api:
     async def _handle(self, route: Route, values: list[str], scope: Scope, receive: Receive) -> App:
         arguments: dict[str, Any] = dict(zip(route.parameters, values, strict=True))
         scope["path_params"], scope["graphdock.route"] = dict(arguments), route
-        if not self._ops.health.started.is_set() and route.group != PROBES:
+        if not self._ops.health.started.is_set() and route.group != PROBES and IN_PROCESS not in scope:
             await self._ops.health.until_started()
         caller = ANONYMOUS
         if not route.public:

@@ -108,6 +108,8 @@ def _operation(route: Route, schemas: Json, failure: Json, models: Json) -> Json
             "default": {"description": "Failure", "content": {"application/json": {"schema": failure}}},
         },
     }
+    if route.public:
+        operation["security"] = []
     if schemas["body"]:
         operation["requestBody"] = {"content": {"application/json": {"schema": schemas["body"]}}}
     return operation

@@ -1,7 +1,8 @@
-"""Which web pages may call the server. Without auth, a page that a developer visits must not drive their agents."""
+"""Which web pages may call the server. A page that someone merely visits must not drive their agents."""
 
 import ipaddress
 import re
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from graphdock.config.http import Cors
@@ -18,13 +19,15 @@ _READ_BY_SDKS = ("Content-Location", "Location", "X-Pagination-Next", "X-Paginat
 
 
 class Origins:
-    def __init__(self, app: App, settings: Settings) -> None:
+    def __init__(self, app: App, settings: Settings, find_route: Callable[[Scope], object]) -> None:
         self._app = app
+        self._find_route = find_route
         self._cors = settings.http.cors or Cors()
         self._open = not settings.auth.enabled
         self._by_default = self._open and settings.http.cors is None
         self._own_origin = "://".join(urlsplit(settings.server_url)[:2])
-        self._known = {*_HOSTED_CLIENTS, settings.studio_url} if self._by_default else set(self._cors.origins)
+        listed = (*_HOSTED_CLIENTS, settings.studio_url) if self._by_default else self._cors.origins
+        self._known = {origin.rstrip("/").lower() for origin in listed}
         self._pattern = re.compile(self._cors.allow_origin_regex) if self._cors.allow_origin_regex else None
         # A page can point a name of its own at 127.0.0.1, and then calls from its own origin.
         self._checks_host = self._by_default and settings.command == "dev" and settings.binds_loopback
@@ -40,7 +43,10 @@ class Origins:
             asked = (
                 header(scope, b"access-control-request-method") if scope.get("method") == "OPTIONS" else None
             )
-            if self._allows(origin):
+            allowed = self._allows(origin)
+            if not (allowed and self._cors.credentials) and self._may_be_forged(origin, scope):
+                scope["headers"] = [pair for pair in scope["headers"] if pair[0] != b"cookie"]
+            if allowed:
                 send = self._with_grant(send, origin)
                 app = self._preflight(scope, asked) if asked else app
             # CORS only hides the reply. Where the request itself would do harm, it is refused.
@@ -57,6 +63,14 @@ class Origins:
             _is_loopback(origin)
             if self._by_default
             else bool(self._pattern and self._pattern.fullmatch(origin))
+        )
+
+    def _may_be_forged(self, origin: str, scope: Scope) -> bool:
+        """A browser sends cookies with another site's form or websocket, with no preflight to refuse."""
+        return (
+            (scope["type"] == "websocket" or header(scope, b"sec-fetch-site") == "cross-site")
+            and not self._is_own(origin, scope)
+            and isinstance(self._find_route(scope), tuple)
         )
 
     def _is_own(self, origin: str, scope: Scope) -> bool:

@@ -25,6 +25,9 @@ _STATUSES: dict[type[Exception], int] = {
 }
 _JSON = "application/json"
 
+ON_FAILURE = "graphdock.on_failure"
+"""The scope's entry for a function that may render a failure in our place, as `http.app` asks."""
+
 
 class Response:
     def __init__(
@@ -60,10 +63,21 @@ def no_content() -> Response:
     return Response(status=204)
 
 
+class Failure(Response):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None) -> None:
+        # LangChain's clients read `detail`, and Aegra's read `error` and `message`.
+        name = next((known.name.lower() for known in HTTPStatus if known == status), "error")
+        body = {"detail": message, "error": name, "message": message, "details": None}
+        super().__init__(wire.dumps(body), status, headers)
+        self._facts = (status, message, headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        custom = scope["type"] == "http" and ON_FAILURE in scope and scope[ON_FAILURE](*self._facts)
+        await (custom or super().__call__)(scope, receive, send)
+
+
 def failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """LangChain's clients read `detail`, and Aegra's read `error` and `message`."""
-    name = next((known.name.lower() for known in HTTPStatus if known == status), "error")
-    return json({"detail": message, "error": name, "message": message, "details": None}, status, headers)
+    return Failure(status, message, headers)
 
 
 def status_of(error: Exception) -> int:
