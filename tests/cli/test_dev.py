@@ -2,12 +2,14 @@ import json
 import signal
 
 import psutil
+from langgraph_sdk import get_sync_client
 
 from graphdock.cli.changes import watch_project
 from graphdock.config.load import load_settings
-from tests.cli.project_files import CONFIG, FILES, said
-from tests.support import eventually
+from tests.cli.project_files import CONFIG, FILES, GRAPH, said
+from tests.support import eventually, free_port
 from tests.support.process import is_listening
+from tests.support.server import GRAPHDOCK
 
 
 def edit(server, name, text, outcome="Reloaded"):
@@ -45,6 +47,25 @@ def test_dev_prints_its_urls_follows_every_edit_and_survives_a_broken_one(serve)
     assert server.wait() == 0
     assert not any(child.is_running() for child in children)
     assert "Traceback" not in server.log
+
+
+def test_a_run_in_progress_finishes_with_the_new_code_and_on_the_new_port(serve):
+    stuck = GRAPH.replace(
+        "def say(state):", "def say(state):\n    open('began', 'w')\n    __import__('time').sleep(99)"
+    )
+    files = FILES | {"graph.py": stuck, ".env": f"PORT={(port := free_port())}\nWORKER_DRAIN_TIMEOUT=0"}
+    # The fixture's own --port would beat the file, so the shell drops it.
+    server = serve(files=files, command=["sh", "-c", 'exec "$0" dev', GRAPHDOCK], port=port)
+    thread_id = server.client.threads.create()["thread_id"]
+    run = server.client.runs.create(thread_id, "agent", input={})
+    server.wait_until((server.folder / "began").exists)
+
+    (server.folder / "graph.py").write_text(GRAPH)
+    url = f"http://127.0.0.1:{free_port()}"
+    edit(server, ".env", f"PORT={url.rpartition(':')[2]}", url + "/docs")
+    with get_sync_client(url=url, api_key=None) as client:
+        assert client.runs.join(thread_id, run["run_id"])["said"] == "one"
+    assert not is_listening(port)
 
 
 def test_the_server_does_not_outlive_a_killed_dev_command(serve):

@@ -34,7 +34,8 @@ class Typed(TypedDict):
 
 
 @pytest.mark.parametrize(
-    ("schema", "kept"), [(None, ""), (Plain, "a"), (Aliased, "b"), (Typed, "a"), (Open, "abc"), (dict, "abc")]
+    ("schema", "kept"),
+    [(None, "abc"), (Plain, "a"), (Aliased, "b"), (Typed, "a"), (Open, "abc"), (dict, "abc")],
 )
 def test_a_context_is_cut_to_what_its_schema_takes(schema, kept):
     assert fit_context(graph_of(context_schema=schema), dict.fromkeys("abc", 1)) == dict.fromkeys(kept, 1)
