@@ -11,7 +11,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support import ROOT, clean_environment, require
+from tests.support import clean_environment, require
 from tests.support.server import GRAPHDOCK
 
 
@@ -31,6 +31,13 @@ def run(*command, **options) -> str:
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
     assert done.returncode == 0, done.stdout
     return done.stdout
+
+
+def write_files(folder: Path, files: dict) -> None:
+    """A dict is written as JSON."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
 
 
 def on_terminal(*arguments, answers: str, cwd: Path, env: dict | None = None) -> subprocess.CompletedProcess:
@@ -80,6 +87,7 @@ class Built:
 def build_without_docker(dockerfile: Path, context: Path, top: Path) -> Built:
     """Carry out a Dockerfile with /app and /opt under `top`. Steps that set up the system are left out."""
     text = re.sub(r"(?<![\w.])/(app|opt)\b", rf"{top}/\1", dockerfile.read_text()).replace("\\\n", " ")
+    top.mkdir()
     built = Built(top, {}, [], [])
     ignored = re.findall(r"(?m)^\*\*/(.+)$", (context / ".dockerignore").read_text())
     stage_env: dict[str, str] = {}
@@ -112,8 +120,3 @@ def build_without_docker(dockerfile: Path, context: Path, top: Path) -> Built:
         elif instruction == "CMD":
             built.command = json.loads(rest)
     return built
-
-
-def pins(folder: Path) -> Path:
-    """The versions that the tests are pinned to, as constraints for a project that they install."""
-    return Path(shutil.copy(ROOT / "constraints.txt", folder))

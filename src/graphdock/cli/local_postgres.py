@@ -1,5 +1,6 @@
 """The PostgreSQL behind `dev --postgres`. A project stays with the kind of server that holds its data."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -18,7 +19,7 @@ from graphdock.cli.docker import compose_command, run_compose
 from graphdock.config.environment import read_dotenv
 from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError, Unavailable
-from graphdock.scaffold.files import private_folder, render, slug_of, write, write_secret
+from graphdock.scaffold.files import private_folder, render, write, write_secret
 
 # Packages that keep PostgreSQL's server programs off PATH.
 _INSTALLS = (
@@ -42,7 +43,7 @@ def local_postgres(settings: Settings, compose_file: Path | None) -> AbstractCon
     if url and _is_in_use(url, folder):
         _say(f"Using the PostgreSQL at {urlsplit(url).netloc.rpartition('@')[2]}, which the settings name.")
         return nullcontext(url)
-    return _managed(settings, folder)
+    return _managed(folder)
 
 
 def _is_in_use(url: str, folder: Path) -> bool:
@@ -58,7 +59,7 @@ def _is_in_use(url: str, folder: Path) -> bool:
 
 
 @contextmanager
-def _managed(settings: Settings, folder: Path) -> Iterator[str]:
+def _managed(folder: Path) -> Iterator[str]:
     compose = _compose_if_usable(folder)
     programs = None if compose else _find_programs()
     private_folder(folder.parent)
@@ -80,7 +81,9 @@ def _managed(settings: Settings, folder: Path) -> Iterator[str]:
         if programs:
             server = _from_programs(programs, folder, password, port)
         else:
-            server = _in_docker(compose, folder, f"{slug_of(settings.name)}_dev", port)
+            # A volume knows only its first password, so each password gets a volume of its own.
+            name = f"graphdock_dev_{hashlib.sha256(password.encode()).hexdigest()[:8]}"
+            server = _in_docker(compose, folder, name, port)
         with server:
             _say(f"PostgreSQL is on port {port}. Its URL is in {os.path.relpath(variables)}.")
             yield url
@@ -100,14 +103,8 @@ def _compose_if_usable(folder: Path) -> list[str]:
 @contextmanager
 def _in_docker(compose: list[str], folder: Path, name: str, port: int) -> Iterator[None]:
     file = folder / "compose.yaml"
-    if not file.exists():
-        # A volume from before this folder was made would not know the new password.
-        name = f"{name}_{secrets.token_hex(3)}"
-    else:
-        name = file.read_text().split('"')[1]
-    write(
-        file, render("docker/dev-compose.yaml", name=name, passwords="postgres.env", port=port), replace=True
-    )
+    text = render("docker/dev-compose.yaml", name=name, passwords="postgres.env", port=port)
+    write(file, text, replace=True)
     try:
         run_compose(compose, file, "up", "--detach", "--wait")
         yield

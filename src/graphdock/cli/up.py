@@ -39,6 +39,5 @@ def up(
         typer.echo(f"{file.name} is yours, so it decides which ports are open.")
     elif not services or "api" in services:
         reach = "other machines too" if settings.auth.enabled else "this machine only, as there is no auth"
-        typer.echo(
-            f"The API is at http://127.0.0.1:{settings.port}{settings.http.mount_prefix}, for {reach}."
-        )
+        url = f"http://127.0.0.1:{settings.port}{settings.http.mount_prefix}"
+        typer.echo(f"The API is at {url}, for {reach}.")

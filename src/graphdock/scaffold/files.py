@@ -53,7 +53,7 @@ def write(path: Path, content: str | bytes, *, replace: bool) -> Written:
 
 
 def write_unless_edited(path: Path, text: str, *, force: bool) -> Written:
-    """Write `text` under a comment that holds its checksum, which later tells an edited file from a stale one."""
+    """Write `text` under its checksum, which later tells an edited file from a stale one."""
     return write(path, _stamped(text), replace=force or is_unedited(path))
 
 

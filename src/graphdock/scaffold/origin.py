@@ -30,7 +30,7 @@ def source_url(record: dict[str, str | dict[str, str]]) -> str | None:
 
 
 def vendor_wheel(project: Path) -> Written:
-    """Pack the running graphdock as a wheel in `project`. The same installation always gives the same bytes."""
+    """Pack the running graphdock as a wheel in `project`. One installation always gives the same bytes."""
     installed = distribution("graphdock")
     package = Path(__file__).parent.parent
     stem = f"graphdock-{installed.version}"
