@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from graphdock.auth.reserved import is_reserved
+
 RawHeaders = Iterable[tuple[bytes, bytes]]
 
 # They carry credentials for the server itself, so no pattern copies them.
@@ -56,7 +58,8 @@ class HeaderPatterns:
         return {
             name: value
             for name, value in headers.items()
-            if self._includes.match(name) and not self._excludes.match(name) and name not in _NEVER_COPIED
+            if self._includes.match(name)
+            and not (self._excludes.match(name) or name in _NEVER_COPIED or is_reserved(name))
         }
 
 

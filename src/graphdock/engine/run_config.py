@@ -12,6 +12,8 @@ from graphdock.wire import Json
 
 STRICT_RESUME = "__pregel_strict_resume"
 
+_IDS = ("run_id", "thread_id", "assistant_id", "graph_id")
+
 
 def private_of(caller: Caller, configurable: Json, context: Json) -> Json:
     """What `Run.private` holds, given the secret parts of the run's settings."""
@@ -42,7 +44,14 @@ def secret_keys(run: Run) -> set[str]:
 
 
 def context_of(run: Run) -> Json:
-    return merge_secrets(run.spec.context, run.private["context"])
+    """A context mirrors `configurable`, so a client cannot claim the server's keys there either."""
+    context = merge_secrets(run.spec.context, run.private["context"])
+    for name in _IDS:
+        if name in context:
+            context[name] = getattr(run, name)
+    if "user_id" in context and run.private["signed_in"]:
+        context["user_id"] = run.owner
+    return context
 
 
 def config_for(caller: Caller, config: Json, ids: Json) -> Json:
@@ -66,9 +75,13 @@ def config_of(run: Run, caller: Caller) -> Json:
     """Without the checkpoint to start from, which depends on what earlier attempts stored."""
     stored = run.spec.config
     given = stored | {"configurable": merge_secrets(stored["configurable"], run.private["configurable"])}
-    ids = {name: getattr(run, name) for name in ("run_id", "thread_id", "assistant_id", "graph_id")}
+    ids = {name: getattr(run, name) for name in _IDS}
     config = config_for(caller, given, ids)
     config["metadata"] = {**stored.get("metadata", {}), **run.metadata, **ids, "run_attempt": run.attempt}
+    # LangSmith's tracer copies every scalar of `configurable` for which the metadata has no entry.
+    for name in secret_keys(run):
+        if isinstance(config["configurable"].get(name), str | int | float):
+            config["metadata"].setdefault(name, "[hidden]")
     if run.attempt == 1:
         config["run_id"] = uuid.UUID(run.run_id)
     return config

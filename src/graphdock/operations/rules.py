@@ -1,24 +1,11 @@
 """Checks that several operations make of a request."""
 
+from graphdock.auth.reserved import is_reserved
 from graphdock.config.runtime import Limits
 from graphdock.errors import BadRequest, Invalid
 from graphdock.operations.requests import Config
 from graphdock.records import Page
 from graphdock.wire import Json
-
-_SERVERS_KEYS = frozenset(
-    {
-        "thread_id",
-        "run_id",
-        "assistant_id",
-        "graph_id",
-        "checkpoint_id",
-        "checkpoint_ns",
-        "checkpoint_map",
-        "callbacks",
-    }
-)
-_SERVERS_PREFIXES = ("__pregel", "langgraph_auth_", "langgraph_request_id")
 
 
 def page_of(
@@ -53,7 +40,24 @@ def mirrored(config: Config | None, context: Json | None) -> tuple[Json, Json]:
     return given, context or configurable
 
 
+def mirror_changes(before: tuple[Json, Json], config: Json, context: Json) -> tuple[Json, Json]:
+    """What an auth handler changed in `configurable` or the context goes into both: a graph may read either.
+
+    `before` holds copies of those two as the handler got them.
+    """
+    configurable = config.get("configurable") or {}
+    changed, removed = {}, set()
+    for old, new in zip(before, (configurable, context), strict=True):
+        changed |= {name: value for name, value in new.items() if name not in old or old[name] is not value}
+        removed |= old.keys() - new.keys()
+    if not (changed or removed):
+        return config, context
+    configurable, context = (
+        {name: value for name, value in settings.items() if name not in removed} | changed
+        for settings in (configurable, context)
+    )
+    return config | {"configurable": _own_keys(configurable)}, context
+
+
 def _own_keys(settings: Json) -> Json:
-    return {
-        k: v for k, v in settings.items() if k not in _SERVERS_KEYS and not k.startswith(_SERVERS_PREFIXES)
-    }
+    return {name: value for name, value in settings.items() if not is_reserved(name)}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,9 +18,10 @@ from graphdock.engine.run_config import private_of
 from graphdock.errors import Invalid, NotFound
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.requests import RunRequest, ThreadCreate
-from graphdock.operations.rules import mirrored, page_of
+from graphdock.operations.rules import mirror_changes, mirrored, page_of
 from graphdock.operations.threads import Threads
 from graphdock.records import (
+    EPOCH,
     SECOND,
     UNFINISHED,
     Assistant,
@@ -33,7 +34,7 @@ from graphdock.records import (
     Thread,
     new_id,
 )
-from graphdock.storage import queue, runs, threads
+from graphdock.storage import queue, quota, runs, threads
 from graphdock.storage.admission import NewRun, ThreadNotFound
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
@@ -59,6 +60,7 @@ class Runs:
         self._dispatcher = dispatcher
         self._threads = threads
         self._assistants = assistants
+        self._cap = resources.settings.auth.limits.active_runs
 
     async def create(
         self,
@@ -95,9 +97,13 @@ class Runs:
             },
         }
         run_id, own_thread_id = value["run_id"], value["thread_id"]
+        before = (dict(spec.config.get("configurable", {})), dict(spec.context))
         scope = await self._authorizer.authorize(caller, "threads", "create_run", value)
-        for name in ("input", "command", "config", "context"):
+        for name in ("input", "command", "config", "context", "webhook"):
             setattr(spec, name, value["kwargs"].get(name))
+        if self._authorizer.enabled:
+            spec.config, spec.context = mirror_changes(before, spec.config or {}, spec.context or {})
+            request = _as_rewritten(request, value)
         metadata = value["metadata"] or {}
         draft = Run(
             run_id,
@@ -119,6 +125,7 @@ class Runs:
             await self._assistants.scope_for_use(caller, assistant_id),
             (scope, await self._threads.scope(caller, "read", thread_id)) if thread_id else (scope,),
             delay=int(request.after_seconds * SECOND),
+            cap=(caller.user.identity, self._cap) if self._cap else None,
         )
         if thread_id:
             try:
@@ -150,6 +157,9 @@ class Runs:
             await self._threads.get(caller, thread_id)
         for _, request in requests:
             mirrored(request.config, request.context)
+        if cap := self._cap:
+            owner = caller.user.identity
+            await self._database.read(lambda c: quota.require_room(c, owner, cap, len(requests)))
         return await asyncio.gather(
             *(self.create(caller, thread_id, request) for thread_id, request in requests)
         )
@@ -296,9 +306,24 @@ class Runs:
         """The run's events after a position, in batches, up to its `end`. An empty batch asks for a keep-alive."""
         return self._hub.follow(run.thread_id, run.run_id, after)
 
-    def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
-        """As `events`, for all of a thread's runs and state updates, without end."""
-        return self._hub.follow(thread_id, None, after)
+    async def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
+        """As `events`, for all of a thread's runs and state updates.
+
+        Once the thread is deleted it ends at the next event, which may be of another user's thread by that id.
+        """
+        born, epoch = await self._born(thread_id), None
+        async with aclosing(self._hub.follow(thread_id, None, after)) as batches:
+            async for batch in batches:
+                if batch and (latest := (batch[-1].run_id, batch[-1].position // EPOCH)) != epoch:
+                    if await self._born(thread_id) != born:
+                        return
+                    epoch = latest
+                yield batch
+
+    async def _born(self, thread_id: str) -> int | None:
+        with suppress(NotFound):
+            return (await self._database.read(lambda c: threads.get(c, thread_id, EVERYTHING))).created_at
+        return None
 
     async def result(self, run: Run) -> AsyncGenerator[Result | None, None]:
         """None for each keep-alive that is due, then the run's output."""
@@ -342,3 +367,10 @@ class Runs:
             )
         except NotFound:
             return None
+
+
+def _as_rewritten(request: RunRequest, value: Json) -> RunRequest:
+    """`request` with the options that an auth handler has changed."""
+    names = ("multitask_strategy", "if_not_exists", "after_seconds")
+    changed = {name: value[name] for name in names if value.get(name) not in (None, getattr(request, name))}
+    return RunRequest.model_validate(dict(request) | changed) if changed else request

@@ -1,5 +1,6 @@
 """Adding runs to the queue. The multitask strategy is decided under the thread's lock, in the inserting transaction."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Conflict, GraphdockError, NotFound
 from graphdock.records import Assistant, Run, Thread
-from graphdock.storage import assistants, labels, queue, runs, threads
+from graphdock.storage import assistants, labels, queue, quota, runs, threads
 from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import admits, json_text
 from graphdock.storage.queue import Claimant
@@ -38,6 +39,8 @@ class NewRun:
     delay: int = 0
     claimant: Claimant | None = None
     """An instance with a free slot, which takes the run at once if nothing is ahead of it."""
+    cap: tuple[str, int] | None = None
+    """The run's owner, and how many unfinished runs they may have."""
 
 
 class Admitted(NamedTuple):
@@ -48,6 +51,7 @@ class Admitted(NamedTuple):
 
 
 async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted | Exception]:
+    await quota.lock_owners(connection, (new.cap[0] for new in batch if new.cap))
     answers: dict[str, Admitted | Exception] = (
         await _already_admitted(connection, batch) if connection.repeated else {}
     )
@@ -70,6 +74,7 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
     while waiting:
         firsts = {new.thread_id: new for new in reversed(waiting)}
         rows: list[Row] = []
+        unstored: Counter[str] = Counter()
         changes: list[tuple[Thread, Json]] = []
         for new in firsts.values():
             thread = locked.get(new.thread_id)
@@ -79,7 +84,7 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
                     raise ThreadNotFound("Thread", new.thread_id)
                 before = thread.metadata
                 admitted = answers[new.run_id] = await _place(
-                    connection, new, known[new.assistant_id], thread
+                    connection, new, known[new.assistant_id], thread, unstored
                 )
             except GraphdockError as refusal:
                 answers[new.run_id] = refusal
@@ -88,20 +93,26 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
             else:
                 rows.append(_to_row(connection, new, admitted))
                 changes.append((thread, before))
+                unstored[admitted.run.owner] += 1
         await _store(connection, rows, changes)
         waiting = [new for new in waiting if new.run_id not in answers]
     return [answers[new.run_id] for new in batch]
 
 
-async def _place(connection: Connection, new: NewRun, assistant: Assistant, thread: Thread) -> Admitted:
+async def _place(
+    connection: Connection, new: NewRun, assistant: Assistant, thread: Thread, unstored: Counter[str]
+) -> Admitted:
     run = new.build(assistant, thread)
     strategy = run.multitask_strategy
     displaced = bool(thread.active) and strategy != "enqueue"
+    if displaced and strategy == "reject":
+        raise Conflict(
+            f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'."
+        )
+    if new.cap:  # the runs that this one displaces make room for it
+        spared = thread.thread_id if displaced else ""
+        await quota.require_room(connection, *new.cap, unstored[run.owner] + 1, spared)
     if displaced:
-        if strategy == "reject":
-            raise Conflict(
-                f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'."
-            )
         await queue.cancel(connection, thread, "rollback" if strategy == "rollback" else "interrupt")
 
     run.created_at = run.updated_at = thread.updated_at = threads.tick(thread)

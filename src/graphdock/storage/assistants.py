@@ -69,6 +69,10 @@ async def insert_if_absent(connection: Connection, assistant: Assistant) -> bool
 
 async def register_defaults(connection: Connection, defaults: Sequence[Assistant]) -> None:
     """Add the missing ones, and bring up to date the description of those that nobody has edited."""
+    # A user may have taken the id before its graph came, and everyone would then run that user's settings.
+    for taken in (await get_many(connection, [assistant.assistant_id for assistant in defaults])).values():
+        if taken.owner is not None:
+            await delete(connection, taken.assistant_id)
     for assistant in sorted(defaults, key=lambda assistant: assistant.assistant_id):
         if not await insert_if_absent(connection, assistant):
             for table in ("assistants", "assistant_versions"):
