@@ -36,6 +36,7 @@ from graphdock.web.embedded import Embedded
 from graphdock.web.listener import listen
 from graphdock.web.openapi_merge import with_project
 from graphdock.web.origins import Origins
+from graphdock.web.request_log import RequestLog
 from graphdock.wire import Json
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ class Server:
         self._custom_app = _custom_app(settings, self.api, authenticator, self.ops)
         self._document = cache(self._describe)
         self._app: App = Origins(self._custom_app or self.api, settings, self.api.find)
+        self._app = RequestLog(self._app, settings)
         self._loops: list[Callable[[], Awaitable[None]]] = [
             partial(wakeups.run, self._on_wake),
             hub.keep_alive,

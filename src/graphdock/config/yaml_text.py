@@ -18,13 +18,14 @@ def parse_yaml(content: bytes, make_object: Callable[[Pairs], dict[Any, Any]]) -
             [tuple(loader.construct_object(n, deep=True) for n in p) for p in written]
         )
 
+    def sequence(loader: yaml.SafeLoader, node: yaml.SequenceNode) -> list[Any]:
+        return loader.construct_sequence(node, deep=True)
+
     class Loader(yaml.SafeLoader):
         pass
 
     Loader.add_constructor("tag:yaml.org,2002:map", mapping)
-    Loader.add_constructor(
-        "tag:yaml.org,2002:seq", lambda loader, node: loader.construct_sequence(node, deep=True)
-    )
+    Loader.add_constructor("tag:yaml.org,2002:seq", sequence)
     for tag in ("bool", "int", "float", "timestamp"):
         Loader.add_constructor(f"tag:yaml.org,2002:{tag}", _scalar)
     return yaml.load(content, Loader)
