@@ -24,10 +24,15 @@ from graphdock.events.hub import Hub
 from graphdock.events.wakeups import QUEUE, Wakeups
 from graphdock.operations import Operations
 from graphdock.project.aliases import install_aliases
+from graphdock.project.current import make_current
 from graphdock.project.graphs import load_graphs
+from graphdock.project.guards.checks import load_guards
+from graphdock.project.mcp_tools import reach_mcp_servers
 from graphdock.project.modules import prepare_imports
-from graphdock.protocols import sdk
+from graphdock.project.prompts import prompt_warnings
+from graphdock.protocols import agui, sdk
 from graphdock.records import new_id
+from graphdock.storage import idun_tables
 from graphdock.storage.setup import make_database, make_serde, prepare
 from graphdock.web import openapi, probes
 from graphdock.web.api import Api
@@ -51,6 +56,10 @@ class Server:
     def __init__(self, settings: Settings) -> None:
         prepare_imports(settings)
         install_aliases()
+        make_current(settings)
+        for warning in (*prompt_warnings(settings), *reach_mcp_servers()):
+            log.warning(warning)
+        guards = load_guards(settings)
         authenticator, authorizer = load_auth(settings)
         graphs = load_graphs(settings)
 
@@ -61,14 +70,16 @@ class Server:
             database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s
         )
         self.resources = Resources(
-            settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups
+            settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups, guards
         )
         self.heartbeat = Heartbeat(settings, database, instance_id)
         self.dispatcher = Dispatcher(self.resources, self.heartbeat)
         self.watchdog = Watchdog()
         self.ops = Operations(self.resources, authorizer, self.dispatcher)
 
-        self.api = Api([*probes.routes, *openapi.routes, *sdk.routes], settings, self.ops, authenticator)
+        self.api = Api(
+            [*probes.routes, *openapi.routes, *sdk.routes, *agui.routes], settings, self.ops, authenticator
+        )
         self._custom_app = _custom_app(settings, self.api, authenticator, self.ops)
         self._document = cache(self._describe)
         self._app: App = Origins(self._custom_app or self.api, settings, self.api.find)
@@ -104,6 +115,11 @@ class Server:
             stack.push_async_callback(database.close)
             await prepare(database, migrate=settings.database.migrate_on_startup)
             await self.ops.assistants.register_defaults()
+            if settings.is_idun and settings.database.url and await database.read(idun_tables.awaits_import):
+                log.warning(
+                    "The database holds conversations of Idun. They are left as they are, and not served "
+                    "until `graphdock import` has brought them over."
+                )
             await stack.enter_async_context(self.heartbeat.running())
             await self.dispatcher.recover_own()
             if self._custom_app:  # around the queue, because graphs use what its lifespan opens

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import field_validator, model_validator
 
 from graphdock.config.agent import McpServer, Prompt
+from graphdock.config.agui import Agui
 from graphdock.config.auth import Auth
 from graphdock.config.checkpointer import Checkpointer
 from graphdock.config.guardrails import Guardrails
@@ -52,6 +53,7 @@ class ConfigFile(Section):
     store: Store = key(Store, "Long-term memory.")
     checkpointer: Checkpointer = key(Checkpointer, "The state of threads.")
     webhooks: Webhooks = key(Webhooks, "Calls made when a run ends.")
+    agui: Agui = key(Agui, "AG-UI front ends.")
     guardrails: Guardrails = key(Guardrails, "Checks on what goes into and out of a run.")
     mcp_servers: list[McpServer] = key(list, "The servers behind `get_mcp_tools`.")
     prompts: list[Prompt] = key(list, "The templates behind `get_prompt`.")

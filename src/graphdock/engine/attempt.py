@@ -22,6 +22,7 @@ from graphdock.engine.outcome import Outcome, describe, output_keys, read_state,
 from graphdock.engine.parts import Dispatches, Parts
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
+from graphdock.engine.screening import Screening
 from graphdock.errors import DatabaseUnavailable
 from graphdock.project.introspection import fit_context
 from graphdock.records import Cancel, Event, Result
@@ -64,6 +65,8 @@ class Attempt:
         self._cancellable: asyncio.Task[Any] | None = None
         self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._settling = False
+        self._screening = Screening(resources.guards.output, self._emit) if resources.guards.output else None
+        self._emit_part = self._screening.screen.hold if self._screening else self._emit
 
     def stop(self, reason: StopReason) -> None:
         # The first reason wins: a shutdown must not requeue a run that its user cancelled.
@@ -141,8 +144,9 @@ class Attempt:
             resources.serde,
             on_write=self._journal.state_added,
             secret_keys=run_config.secret_keys(run),
+            screen=self._screening.screen.check_state if self._screening else None,
         )
-        graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit)
+        graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit_part)
         outcome = Outcome("success")
         try:
             if self._stop_reason:
@@ -159,6 +163,8 @@ class Attempt:
             if saving := [task for task in error.args if isinstance(task, asyncio.Task)]:
                 await asyncio.wait(saving)
         self._cancellable = None
+        if self._screening:
+            await self._screening.conclude(parts, outcome)
         if outcome.status != "pending" and self._stop_reason not in ("rollback", "unstorable"):
             await self._read_state(outcome, graph, config, parts, saver)
         return outcome
@@ -185,6 +191,8 @@ class Attempt:
             )
         else:
             stream = graph.astream(start.input, config, **options)
+        if self._screening:
+            stream = self._screening.watch(stream, parts, graph, config, spec)
         async with aclosing(stream):
             async for part in stream:
                 # The graph takes its next step only when the next part is asked for.
@@ -193,7 +201,7 @@ class Attempt:
 
     def _emit_in_turn(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
         # LangGraph's own parts take two turns of the loop to arrive. This keeps the order in which nodes sent them.
-        emit = partial(self._emit, mode, namespace, data)
+        emit = partial(self._emit_part, mode, namespace, data)
         self._loop.call_soon_threadsafe(lambda: self._loop.call_soon(emit))
 
     def _may_be_replaced(self) -> bool:

@@ -1,7 +1,7 @@
 """What executing a graph, or reading its state, draws on."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -11,6 +11,7 @@ from graphdock.config.settings import Settings
 from graphdock.events.hub import Hub
 from graphdock.events.wakeups import Wakeups
 from graphdock.project.graphs import Graphs
+from graphdock.project.guards.checks import Guards
 from graphdock.storage.checkpoints.saver import ThreadSaver
 from graphdock.storage.database import Database
 
@@ -25,6 +26,7 @@ class Resources:
     graphs: Graphs
     hub: Hub
     wakeups: Wakeups
+    guards: Guards = field(default_factory=Guards)
 
     def attach(self, graph: Any, saver: ThreadSaver) -> Any:
         """A copy of `graph` on the server's storage."""

@@ -104,6 +104,8 @@ class Runs:
         if self._authorizer.enabled:
             spec.config, spec.context = mirror_changes(before, spec.config or {}, spec.context or {})
             request = _as_rewritten(request, value)
+        if self._resources.guards.input:
+            await self._resources.guards.check_input(spec.input, spec.command)
         metadata = value["metadata"] or {}
         draft = Run(
             run_id,
@@ -157,6 +159,7 @@ class Runs:
             await self._threads.get(caller, thread_id)
         for _, request in requests:
             mirrored(request.config, request.context)
+            await self._resources.guards.check_input(request.input, request.command)
         if cap := self._cap:
             owner = caller.user.identity
             await self._database.read(lambda c: quota.require_room(c, owner, cap, len(requests)))

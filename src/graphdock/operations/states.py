@@ -31,6 +31,7 @@ class States:
     def __init__(self, resources: Resources, threads: Threads, assistants: Assistants) -> None:
         self._engine = state.States(resources)
         self._graphs = resources.graphs
+        self._guards = resources.guards
         self._limits = resources.settings.limits
         self._threads = threads
         self._assistants = assistants
@@ -68,14 +69,18 @@ class States:
     async def update(self, caller: Caller, thread_id: str, request: StateEdit) -> Json:
         """The new checkpoint."""
         steps = [[StateUpdate(request.values, request.as_node)]]
-        for _ in range(_EDIT_TRIES):
+        for tried in range(_EDIT_TRIES):
             view = await self._view(caller, await self._threads.get(caller, thread_id, "update"))
+            if not tried:
+                await self._guards.check_input(request.values)
             if written := await self._engine.update_if_unchanged(view, request.coordinates(), steps):
                 return written
         raise Conflict(f"Thread {thread_id!r} keeps changing. Try again.")
 
     async def create_thread(self, caller: Caller, request: ThreadCreate) -> Thread:
         """A thread that starts from `request.supersteps`. If they fail, there is no thread."""
+        for update in (update for step in request.supersteps or () for update in step.updates):
+            await self._guards.check_input(update.values, update.command)
         thread, is_new = await self._threads.create(caller, request)
         if not (is_new and request.supersteps):
             return thread

@@ -78,11 +78,14 @@ def _schema(kind: Any, otherwise: Callable[[], Any]) -> Any:
 
 async def drawing(graph: Any, xray: bool | int = False) -> Json:
     """The nodes and edges, with subgraphs expanded to the depth `xray`."""
+    return wire.plain((await drawable(graph, xray)).to_json())  # type: ignore[no-any-return]
+
+
+async def drawable(graph: Any, xray: bool | int = False) -> Any:
     try:
-        drawn = (await graph.aget_graph(xray=xray)).to_json()
+        return await graph.aget_graph(xray=xray)
     except Exception as error:
         raise BadRequest(f"The graph cannot be drawn: {type(error).__name__}: {error}") from error
-    return wire.plain(drawn)  # type: ignore[no-any-return]
 
 
 async def subgraphs(graph: Any, namespace: str | None = None, recurse: bool = False) -> Json:

@@ -26,8 +26,8 @@ async def ready(call: Call) -> Response:
 
 @routes.get("/health")
 async def health(call: Call) -> Response:
-    """As `/ready`."""
-    return await _report(call, "healthy")
+    """As `/ready`. Under Idun's `config.yaml` it has Idun's fields too."""
+    return await _report(call, "ok" if call.settings.is_idun else "healthy", as_idun=call.settings.is_idun)
 
 
 @routes.get("/ok")
@@ -37,11 +37,15 @@ async def ok(call: Call) -> Response:
     return responses.json({"ok": is_ready}, 200 if is_ready else 503)
 
 
-async def _report(call: Call, word: str) -> Response:
+async def _report(call: Call, word: str, as_idun: bool = False) -> Response:
     is_ready, states = await call.ops.health.check()
     failing = [name for name, state in states.items() if state != "ok"]
     status = "unavailable" if not is_ready else "degraded" if failing else word
-    return responses.json({"status": status, "failing": failing, **states}, 200 if is_ready else 503)
+    report: Json = {"status": status, "failing": failing, **states}
+    if as_idun:
+        report |= {"service": "graphdock", "version": version("graphdock")}
+        report |= {"agent_ready": is_ready, "agent_name": call.ops.graph_ids[0]}
+    return responses.json(report, 200 if is_ready else 503)
 
 
 @routes.get("/", group="meta")

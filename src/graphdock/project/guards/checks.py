@@ -47,16 +47,28 @@ class Guards:
     input: Sequence[Check] = ()
     output: Sequence[Check] = ()
 
-    async def check_input(self, *values: Any) -> None:
-        """Raise `GuardRejected` if a client may not send this input, update or answer."""
-        texts: list[Text] = []
-        for value in map(wire.plain, values):
-            if isinstance(value, dict) and value.get("messages"):
-                # `add_messages` takes a bare string for the user's.
-                texts += [*texts_in(value["messages"], "user"), *texts_in({**value, "messages": None})]
-            else:
-                texts += texts_in(value, "user")
+    async def check_input(self, values: Any, command: Any = None) -> None:
+        """Raise `GuardRejected` if a client may not send this input or state update, or this command."""
+        if not self.input:
+            return
+        values, command = wire.plain(values), wire.plain(command) or {}
+        update = command.get("update")
+        texts = [
+            *_texts_of_input(values),
+            *_texts_of_input(dict(update) if isinstance(update, list) else update),
+            *texts_in(command.get("resume"), "user"),
+        ]
+        targets = command.get("goto")
+        for target in targets if isinstance(targets, list) else [targets]:
+            texts += _texts_of_input(target.get("input")) if isinstance(target, dict) else ()
         await enforce(self.input, texts, "user")
+
+
+def _texts_of_input(values: Any) -> list[Text]:
+    """Without messages, every string is the user's word. `add_messages` takes a bare string for that too."""
+    if not (isinstance(values, dict) and "messages" in values):
+        return list(texts_in(values, "user"))
+    return [*texts_in(values["messages"], "user"), *texts_in({**values, "messages": None})]
 
 
 async def enforce(

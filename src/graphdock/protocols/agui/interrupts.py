@@ -4,7 +4,7 @@ from typing import Any
 
 from graphdock import wire
 from graphdock.errors import GraphdockError
-from graphdock.protocols.agui.request import RunRequest
+from graphdock.protocols.agui.request import ChatRequest
 from graphdock.wire import Json
 
 _BREAKPOINT = "breakpoint:"
@@ -52,7 +52,7 @@ def to_outcome(interrupt: Json) -> Json:
     return {**shown, "metadata": {"langgraph": {"raw": value}}}
 
 
-def answers_of(request: RunRequest, pending: list[Json]) -> Json | None:
+def answers_of(request: ChatRequest, pending: list[Json]) -> Json | None:
     """What the request answers to each interrupt, in either form. None if it is no resume."""
     command = request.forwarded.get("command")
     if request.resume:

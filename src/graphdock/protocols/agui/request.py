@@ -11,7 +11,7 @@ from graphdock.wire import Json
 
 
 @dataclass(frozen=True, slots=True)
-class RunRequest:
+class ChatRequest:
     thread_id: str
     run_id: str
     messages: list[Json] = field(default_factory=list)
@@ -25,7 +25,7 @@ class RunRequest:
     """The client speaks protocol 1.0, so it understands a run's `outcome`."""
 
 
-def parse_request(body: Any) -> RunRequest:
+def parse_request(body: Any, always_current: bool = False) -> ChatRequest:
     from ag_ui.core import RunAgentInput  # 0.2 s, which a server without AG-UI clients never pays
 
     if not isinstance(body, dict):
@@ -43,7 +43,7 @@ def parse_request(body: Any) -> RunRequest:
     for name in ("state", "forwardedProps"):
         if not isinstance(fields.get(name) or {}, dict):
             raise Invalid(f"{name} must be a JSON object.")
-    return RunRequest(
+    return ChatRequest(
         thread_id=fields["threadId"],
         run_id=fields["runId"],
         messages=fields["messages"],
@@ -53,7 +53,7 @@ def parse_request(body: Any) -> RunRequest:
         forwarded=fields.get("forwardedProps") or {},
         resume=fields.get("resume", []),
         parent_run_id=fields.get("parentRunId"),
-        current="protocolVersion" in fields or "resume" in fields,
+        current=always_current or "protocolVersion" in fields or "resume" in fields,
     )
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 from typing import Any
 
 from graphdock import wire
-from graphdock.events.event import Event
 from graphdock.protocols.agui.contract import Contract
 from graphdock.protocols.agui.interrupts import legacy_value, to_outcome
 from graphdock.protocols.agui.messages import stored_messages, to_client, tool_calls_of
 from graphdock.protocols.agui.replies import Replies
-from graphdock.protocols.agui.request import RunRequest
+from graphdock.protocols.agui.request import ChatRequest
+from graphdock.records import Event
 from graphdock.wire import Json
 
 STREAM_MODES = ("messages", "values", "tasks", "custom", "dispatch")
@@ -20,7 +20,7 @@ STREAM_MODES = ("messages", "values", "tasks", "custom", "dispatch")
 class Translator:
     """Call `start`, then `feed` until `ending` is set, then `finish`. `fail` may come at any point."""
 
-    def __init__(self, request: RunRequest, contract: Contract, values: Any = None) -> None:
+    def __init__(self, request: ChatRequest, contract: Contract, values: Any = None) -> None:
         self.ending: Json | None = None
         """The payload of the run's `end` event."""
         self._request = request

@@ -5,6 +5,7 @@ differs from it is input. A thread is rewound by message id, never by count.
 """
 
 import re
+from itertools import pairwise
 from typing import Any
 
 from graphdock import wire
@@ -12,13 +13,13 @@ from graphdock.protocols.agui.content import text_of, to_blocks, to_parts
 from graphdock.protocols.agui.contract import CARRIED_APART, Contract
 from graphdock.protocols.agui.interrupts import TurnRefused
 from graphdock.protocols.agui.messages import reasoning_id, to_graph, tool_calls_of
-from graphdock.protocols.agui.request import RunRequest
+from graphdock.protocols.agui.request import ChatRequest
 from graphdock.wire import Json
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-def rewind_point(request: RunRequest, stored: list[Json]) -> str | None:
+def rewind_point(request: ChatRequest, stored: list[Json]) -> str | None:
     """The id of the user message that the request edits, or asks to have answered again."""
     by_id = {message["id"]: message for message in stored if message["role"] == "user"}
     for message in request.messages:
@@ -29,7 +30,7 @@ def rewind_point(request: RunRequest, stored: list[Json]) -> str | None:
     return last if last in by_id and last != stored[-1]["id"] else None
 
 
-def unstored_messages(request: RunRequest, stored: list[Json]) -> list[Json]:
+def unstored_messages(request: ChatRequest, stored: list[Json]) -> list[Json]:
     """The request's messages that the thread lacks, as the client wrote them."""
     known = {name for message in stored for name in (message["id"], reasoning_id(message["id"]))}
     # A client makes up its own id for a tool result that it saw streamed.
@@ -44,7 +45,7 @@ def unstored_messages(request: RunRequest, stored: list[Json]) -> list[Json]:
     ]
 
 
-def replayed_messages(request: RunRequest, point: str, before: list[Json], stored: list[Json]) -> list[Json]:
+def replayed_messages(request: ChatRequest, point: str, before: list[Json], stored: list[Json]) -> list[Json]:
     """What to run on a fork that holds `before`: the messages up to `point`, and new ones of the user."""
     missing = unstored_messages(request, before)
     end = next(index for index, message in enumerate(missing) if message["id"] == point) + 1
@@ -52,6 +53,12 @@ def replayed_messages(request: RunRequest, point: str, before: list[Json], store
     return missing[:end] + [
         item for item in missing[end:] if item["role"] == "user" and item["id"] not in known
     ]
+
+
+def without_unanswered(messages: list[Json]) -> list[Json]:
+    """`messages` without each user message that another follows directly."""
+    superseded = {one["id"] for one, after in pairwise(messages) if one["role"] == after["role"] == "user"}
+    return [message for message in messages if message["id"] not in superseded]
 
 
 def message_input(messages: list[Json], stored: list[Json]) -> list[Json]:
@@ -73,7 +80,7 @@ def message_input(messages: list[Json], stored: list[Json]) -> list[Json]:
     return completed
 
 
-def state_input(request: RunRequest, values: Json, contract: Contract) -> Json:
+def state_input(request: ChatRequest, values: Json, contract: Contract) -> Json:
     """The keys that the client changed."""
     forwarded = {
         _WORD_START.sub("_", key).lower(): value
@@ -97,7 +104,7 @@ def state_input(request: RunRequest, values: Json, contract: Contract) -> Json:
     return changed
 
 
-def frontend_input(request: RunRequest, values: Json, contract: Contract) -> Json:
+def frontend_input(request: ChatRequest, values: Json, contract: Contract) -> Json:
     """The front end's tools and context, under each key that the graph declares for them."""
     tools, context = request.tools, request.context
     offered = {
@@ -139,7 +146,7 @@ def _abandoned(call_id: str) -> Json:
     }
 
 
-def _json_message(request: RunRequest) -> Json:
+def _json_message(request: ChatRequest) -> Json:
     if not request.messages or request.messages[-1]["role"] != "user":
         return {}
     try:

@@ -42,14 +42,19 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         *,
         on_write: Callable[[bool], Awaitable[None]] | None = None,
         secret_keys: Collection[str] = (),
+        screen: Callable[[Sequence[tuple[str, Any]]], Awaitable[None]] | None = None,
     ) -> None:
-        """`on_write` is told whether it was a checkpoint. `secret_keys` stay out of checkpoint metadata."""
+        """`on_write` is told whether it was a checkpoint. `secret_keys` stay out of checkpoint metadata.
+
+        `screen` sees each channel's new value before it is kept, and refuses it by raising.
+        """
         self.serde = serde
         self.ledger = ledger
         self.newest: dict[str, Checkpoint] = {}
         """The root graph's last checkpoint that was put, under the key ``""``."""
         self.written_channels: set[str] = set()
         self._on_write = on_write
+        self._screen = screen
         self._secret_keys = secret_keys
         self._channels: dict[tuple[str, str], dict[str, Packed]] = {}
         self._loaded_ids: set[str] = set()
@@ -81,6 +86,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
     ) -> RunnableConfig:
         ns, parent_id = _address(config)
         packer, values = self._packer(), checkpoint["channel_values"]
+        if self._screen:
+            await self._screen([(name, values[name]) for name in new_versions if name in values])
         inherited = self._channels.pop((ns, parent_id or ""), {})
         channels: dict[str, Packed] = {}
         for name in checkpoint["channel_versions"]:
@@ -130,6 +137,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
     ) -> None:
         ns, checkpoint_id = _address(config)
+        if self._screen:
+            await self._screen(writes)
         packer = self._packer()
         values = [(channel, packer.pack(value, channel, True)) for channel, value in writes]
         self.ledger.add_writes(ns, checkpoint_id or "", task_id, task_path, values)
