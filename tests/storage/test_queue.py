@@ -1,0 +1,142 @@
+"""The queue's promises, one transaction at a time."""
+
+import asyncio
+from functools import partial
+
+import pytest
+
+from graphdock.auth.scope import EVERYTHING
+from graphdock.errors import Conflict
+from graphdock.records import SECOND, Assistant, Event, Run, new_id
+from graphdock.storage import admission, assistants, log, progress, queue, runs, threads
+from graphdock.storage.batcher import Batcher
+from graphdock.storage.progress import Ending, Progress
+from tests.storage.whole_saver import blank
+
+pytestmark = pytest.mark.anyio
+
+HERE = queue.Claimant("here", ["graph"], 60 * SECOND)
+
+
+@pytest.fixture
+async def thread_id(db):
+    assistant = Assistant("assistant", None, 1, "graph", "graph", None, 0, 0, {}, {}, {})
+    await db.write(partial(assistants.insert_if_absent, assistant=assistant))
+    thread = blank(new_id())
+    await db.write(lambda connection: threads.insert_if_absent(connection, [thread]))
+    yield thread.thread_id
+    await db.write(lambda connection: threads.delete(connection, [thread]))
+
+
+def new_run(thread_id, strategy="enqueue", **options):
+    run_id = new_id()
+
+    def build(assistant, thread):
+        return Run(run_id, thread_id, "assistant", "graph", "someone", strategy, 0, 0)
+
+    return admission.NewRun(run_id, thread_id, "assistant", build, EVERYTHING, [EVERYTHING], **options)
+
+
+async def admit(db, *batch):
+    return await db.write(partial(admission.admit, batch=batch))
+
+
+async def claim(db):
+    return [claim.run for claim in await db.write(partial(queue.claim, claimant=HERE, limit=10))]
+
+
+async def save(db, run, ending=None, events=()):
+    rows = log.to_rows(db.blobs, run.thread_id, events)
+    [receipt] = await db.write(
+        partial(progress.save_if_held, batch=[Progress(run, "here", None, rows, ending)])
+    )
+    return receipt
+
+
+async def thread_of(db, thread_id):
+    return await db.read(lambda connection: threads.get(connection, thread_id, EVERYTHING))
+
+
+async def test_only_a_threads_oldest_run_is_claimed_and_a_requeue_keeps_its_place(db, thread_id):
+    first, second = [
+        admitted.run.run_id for admitted in await admit(db, new_run(thread_id), new_run(thread_id))
+    ]
+    [run] = await claim(db)
+    assert (run.run_id, await claim(db)) == (first, [])
+
+    await db.write(partial(queue.requeue, attempts=[queue.Stray(first, 1, crashed=True)]))
+    [run] = await claim(db)
+    assert (run.run_id, run.attempt, run.crashes) == (first, 2, 1)
+
+    assert (await save(db, run, Ending("success", thread_status="idle"))).successor
+    assert [run.run_id for run in await claim(db)] == [second]
+
+
+async def test_a_replaced_attempt_can_store_no_event_and_cannot_finish_the_run(db, thread_id):
+    [(stale, _, _)] = await admit(db, new_run(thread_id, claimant=HERE))
+    await db.write(partial(queue.requeue, attempts=[queue.Stray(stale.run_id, 1)]))
+    await claim(db)
+
+    receipt = await save(db, stale, Ending("success"), [Event(5, stale.run_id, "custom", (), b"1")])
+
+    assert not receipt.held
+    assert await db.read(partial(runs.status_of, run_id=stale.run_id)) == "running"
+    assert await db.read(lambda connection: log.read(connection, thread_id, None, -1, 9)) == []
+
+
+async def test_repeating_a_transaction_whose_reply_was_lost_changes_nothing(db, thread_id):
+    new = new_run(thread_id, "reject", claimant=HERE)
+    [(run, _, _)] = await admit(db, new)
+
+    async def again(connection):
+        connection.repeated = True
+        try:
+            return await admission.admit(connection, [new])
+        finally:
+            connection.repeated = False
+
+    [repeated] = await db.write(again)
+    assert (repeated.run.run_id, (await thread_of(db, thread_id)).active) == (run.run_id, 1)
+    assert [(await save(db, run, Ending("success", thread_status="idle"))).held for _ in range(2)] == [
+        True,
+        True,
+    ]
+    thread = await thread_of(db, thread_id)
+    assert (thread.active, thread.status) == (0, "idle")
+
+
+async def test_strategies_hold_between_runs_of_one_batch(db, thread_id):
+    strategies = ["enqueue", "reject", "interrupt", "rollback"]
+    answers = await admit(db, *(new_run(thread_id, strategy) for strategy in strategies))
+
+    assert isinstance(answers.pop(1), Conflict)
+    statuses = [await db.read(partial(runs.status_of, run_id=admitted.run.run_id)) for admitted in answers]
+    assert statuses == ["interrupted", None, "pending"]
+    assert (await thread_of(db, thread_id)).active == 1
+
+
+async def test_a_cancel_outlives_the_attempt_that_never_saw_it(db, thread_id):
+    [(run, thread, _)] = await admit(db, new_run(thread_id, claimant=HERE))
+    await db.write(partial(queue.cancel, thread=thread, action="interrupt"))
+    await db.write(partial(queue.requeue, attempts=[queue.Stray(run.run_id, 1, crashed=True)]))
+
+    assert [run.cancel for run in await claim(db)] == ["interrupt"]
+
+
+async def test_one_callers_bad_row_does_not_fail_the_others_in_its_batch(db):
+    batcher, good, bad = Batcher(db, threads.insert_if_absent), blank(new_id()), blank(new_id(), active=-1)
+
+    answers = await asyncio.gather(batcher.submit(bad), batcher.submit(good), return_exceptions=True)
+
+    assert isinstance(answers[0], Exception)
+    assert answers[1] is True
+
+
+async def test_events_are_kept_for_as_long_as_their_run_is_unfinished(db, thread_id):
+    [(run, _, _)] = await admit(db, new_run(thread_id, claimant=HERE))
+    await save(db, run, events=[Event(5, run.run_id, "custom", (), b"1")])
+    expire = partial(log.expire, before=2**62, limit=100)
+
+    assert await db.write(expire) == 0
+    await save(db, run, Ending("success"))
+    assert await db.write(expire) == 1
