@@ -23,7 +23,10 @@ def strict(text):
 
 
 def test_odd_values_are_json_on_every_route(server, thread):
-    http, body = server.http, {"assistant_id": "odd_values", "input": EMPTY, "stream_mode": ["values", "custom", "debug"]}
+    http, body = (
+        server.http,
+        {"assistant_id": "odd_values", "input": EMPTY, "stream_mode": ["values", "custom", "debug"]},
+    )
     lines = http.post(f"/threads/{thread}/runs/stream", json=body).text.splitlines()
     events = [strict(line.removeprefix("data: ")) for line in lines if line.startswith("data:")]
     [run] = strict(http.get(f"/threads/{thread}/runs").text)
@@ -43,7 +46,9 @@ def test_odd_values_are_json_on_every_route(server, thread):
 def test_nul_in_an_input_is_kept_and_can_be_searched_for(client, thread):
     client.runs.wait(thread, "steps", input={"value": f"{thread}\0"}, context={"a\0": "\0"})
 
-    assert [found["thread_id"] for found in client.threads.search(values={"value": f"{thread}\0"})] == [thread]
+    assert [found["thread_id"] for found in client.threads.search(values={"value": f"{thread}\0"})] == [
+        thread
+    ]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +94,9 @@ def test_huge_numbers_and_deep_values_within_the_limits_spoil_no_later_read(serv
     client.runs.wait(thread, "steps", input={"value": deep})
 
     assert client.threads.get_history(thread)[0]["values"]["value"] == deep
-    assert [found["thread_id"] for found in client.threads.search(metadata={"big": 1e40, "deep": deep})] == [thread]
+    assert [found["thread_id"] for found in client.threads.search(metadata={"big": 1e40, "deep": deep})] == [
+        thread
+    ]
 
 
 @pytest.mark.parametrize("thread_id", ["a/b c?#%", "search", "é🙂", "a\nb"])

@@ -10,13 +10,37 @@ QUICK = {"LEASE_DURATION_SECONDS": "1", "POSTGRES_POLL_INTERVAL_SECONDS": "0.2"}
 # The graph, whether it runs once beforehand, the run that is killed, and the log and next nodes that it must leave.
 CASES = {
     "input": ("waits", False, {"input": {"log": ["in"]}}, ["in", "first", "waited", "last"], []),
-    "input under exit": ("waits", False, {"input": {"log": ["in"]}, "durability": "exit"}, ["in", "first", "waited", "last"], []),
+    "input under exit": (
+        "waits",
+        False,
+        {"input": {"log": ["in"]}, "durability": "exit"},
+        ["in", "first", "waited", "last"],
+        [],
+    ),
     "resume": ("asks_twice", True, {"command": {"resume": "yes"}}, ["yes", "waited"], ["ask_again"]),
     "resume in the node": ("asks_and_waits", True, {"command": {"resume": "yes"}}, ["yes"], ["ask_again"]),
     "resume in a subgraph": ("asks_in_a_subgraph", True, {"command": {"resume": "yes"}}, [], ["child"]),
-    "update": ("asks_and_waits", True, {"command": {"resume": "yes", "update": {"log": ["note"]}}}, ["note", "yes"], ["ask_again"]),
-    "breakpoint before": ("lingers", False, {"input": EMPTY, "interrupt_before": ["last"]}, ["first"], ["last"]),
-    "breakpoint after": ("lingers", False, {"input": EMPTY, "interrupt_after": ["first"]}, ["first"], ["last"]),
+    "update": (
+        "asks_and_waits",
+        True,
+        {"command": {"resume": "yes", "update": {"log": ["note"]}}},
+        ["note", "yes"],
+        ["ask_again"],
+    ),
+    "breakpoint before": (
+        "lingers",
+        False,
+        {"input": EMPTY, "interrupt_before": ["last"]},
+        ["first"],
+        ["last"],
+    ),
+    "breakpoint after": (
+        "lingers",
+        False,
+        {"input": EMPTY, "interrupt_after": ["first"]},
+        ["first"],
+        ["last"],
+    ),
     "breakpoint in a subgraph": ("lingers_in_a_subgraph", False, {"input": EMPTY}, [], ["child"]),
     "finished": ("lingers", False, {"input": EMPTY}, ["first", "last"], []),
 }

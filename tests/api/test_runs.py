@@ -24,7 +24,12 @@ def error_of(client, thread, graph, **options):
 def test_rolling_back_a_resume_brings_back_the_question_and_forgets_its_answer(server, client, thread):
     asked = client.runs.wait(thread, "asks_twice", input=EMPTY)["__interrupt__"]
     before = client.threads.get(thread)
-    client.runs.cancel(thread, start_at_gate(server, thread, "asks_twice", command={"resume": "no"}), action="rollback", wait=True)
+    client.runs.cancel(
+        thread,
+        start_at_gate(server, thread, "asks_twice", command={"resume": "no"}),
+        action="rollback",
+        wait=True,
+    )
 
     assert client.threads.get(thread) | {"updated_at": None} == before | {"updated_at": None}
     assert client.threads.get_state(thread)["interrupts"] == asked
@@ -34,7 +39,9 @@ def test_rolling_back_a_resume_brings_back_the_question_and_forgets_its_answer(s
 
 def test_a_cancelled_resume_leaves_the_question_open_for_another_answer(server, client, thread):
     asked = client.runs.wait(thread, "asks_and_waits", input=EMPTY)["__interrupt__"]
-    client.runs.cancel(thread, start_at_gate(server, thread, "asks_and_waits", command={"resume": "no"}), wait=True)
+    client.runs.cancel(
+        thread, start_at_gate(server, thread, "asks_and_waits", command={"resume": "no"}), wait=True
+    )
 
     assert client.threads.get_state(thread)["interrupts"] == asked
     assert list(client.threads.get(thread)["interrupts"].values()) == [asked]
@@ -105,7 +112,9 @@ def test_a_transcript_survives_turns_forks_and_copies(client, thread):
     assert say(client.threads.copy(thread)["thread_id"], "d") == "a1c3d5"
 
 
-@pytest.mark.parametrize(("graph", "cause"), [("cannot_be_stored", "not msgpack serializable"), ("calls_exit", "3")])
+@pytest.mark.parametrize(
+    ("graph", "cause"), [("cannot_be_stored", "not msgpack serializable"), ("calls_exit", "3")]
+)
 def test_a_node_that_breaks_the_rules_fails_only_its_own_run(client, thread, graph, cause):
     assert cause in error_of(client, thread, graph, input=EMPTY)["message"]
     assert client.runs.wait(thread, "steps", input=EMPTY)["log"][-1] == "last"
@@ -146,10 +155,20 @@ def test_deadlines_expiry_and_the_watchdog(serve, database):
 
     assert "time.sleep(2.5)" in server.log
     assert "BG_JOB_TIMEOUT_SECS" in client.runs.join(late, waiting)["__error__"]["message"]
-    assert (client.runs.get(late, waiting)["status"], client.threads.get(late)["status"]) == ("timeout", "error")
-    eventually(lambda: [part.event for part in client.runs.join_stream(done, finished, last_event_id="-1")] == ["gap", "end"])
+    assert (client.runs.get(late, waiting)["status"], client.threads.get(late)["status"]) == (
+        "timeout",
+        "error",
+    )
+    eventually(
+        lambda: (
+            [part.event for part in client.runs.join_stream(done, finished, last_event_id="-1")]
+            == ["gap", "end"]
+        )
+    )
     place = database.url or server.folder / ".graphdock/graphdock.db"
-    eventually(lambda: rows_in(place, "events") == 0 and rows_in(place, "runs") == rows_in(place, "threads") == 2)
+    eventually(
+        lambda: rows_in(place, "events") == 0 and rows_in(place, "runs") == rows_in(place, "threads") == 2
+    )
 
 
 def rows_in(place, table):
