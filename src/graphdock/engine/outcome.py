@@ -96,7 +96,9 @@ def to_ending(outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProto
         return ending
     output = outcome.output = replace(outcome.output, error=outcome.error)
     ending.output = results.pack(ledger, serde, output, share=not run.spec.temporary)
-    if (state := outcome.state) and not run.spec.temporary:
+    if outcome.error and outcome.error["error"] == "UnknownInterruptError":
+        ending.thread_status = None  # a refused `strict_resume` leaves the thread as it was
+    elif (state := outcome.state) and not run.spec.temporary:
         same = state.values is output.values and state.interrupts == output.interrupts
         ending.state = (
             ending.output if same else results.pack(ledger, serde, replace(state, error=outcome.error))
