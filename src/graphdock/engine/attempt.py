@@ -15,6 +15,7 @@ from langgraph.runtime import RunControl
 
 from graphdock import wire
 from graphdock.auth.caller import current_caller
+from graphdock.auth.quoting import unquoted
 from graphdock.engine import run_config
 from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.journal import Journal
@@ -239,6 +240,8 @@ class Attempt:
             return self._stopped()
         if isinstance(error, GraphDrained | DatabaseUnavailable):
             return Outcome("pending")
+        if self.run.private["context"]:
+            error = unquoted(error)
         log.error("The run failed", exc_info=error)
         return Outcome("error", error=describe(error))
 
