@@ -12,6 +12,7 @@ from graphdock.records import EPOCH, Event, Result, Run
 
 _POSITION = itemgetter(0)
 _MOST_AT_ONCE = 512
+_OVERHEAD_BYTES = 160
 
 
 class LiveLog:
@@ -34,8 +35,9 @@ class LiveLog:
         return event
 
     def append(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
-        self._events.append(self.make(mode, namespace, data))
-        self.unsaved_bytes += len(data)
+        # orjson leaves at least 4 kB allocated behind each result. A copy takes only its own length.
+        self._events.append(self.make(mode, namespace, memoryview(data).tobytes()))
+        self.unsaved_bytes += len(data) + _OVERHEAD_BYTES
         self._on_change()
 
     def unsaved(self) -> list[Event]:
@@ -49,7 +51,7 @@ class LiveLog:
             del self._events[: self._saved]
             self._saved = 0
         self._saved += len(events)
-        self.unsaved_bytes -= sum(len(event.data) for event in events)
+        self.unsaved_bytes -= sum(len(event.data) + _OVERHEAD_BYTES for event in events)
 
     def close(self, closing: list[Event], result: Result | None) -> None:
         self._events += closing

@@ -1,5 +1,6 @@
 """Every stored blob passes through here: compressed when it is large, encrypted when there is a key."""
 
+import threading
 from typing import Any
 
 import zstandard
@@ -9,15 +10,23 @@ from graphdock.errors import Unreadable
 from graphdock.storage.cipher import Cipher
 
 _PLAIN, _ZSTD = b"\0", b"\1"
-_COMPRESS_FROM = 1024
+
+
+class _Contexts(threading.local):
+    """Making a zstd context costs several times what a small blob does, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 class Blobs:
     def __init__(self, cipher: Cipher | None = None) -> None:
         self.cipher = cipher
+        self._zstd = _Contexts()
 
-    def seal(self, data: bytes) -> bytes:
-        framed = _ZSTD + zstandard.compress(data, 1) if len(data) >= _COMPRESS_FROM else _PLAIN + data
+    def seal(self, data: bytes, compress_from: int = 1024) -> bytes:
+        framed = _ZSTD + self._zstd.compress(data) if len(data) >= compress_from else _PLAIN + data
         return self.cipher.encrypt(framed) if self.cipher else framed
 
     def open(self, blob: bytes) -> bytes:
@@ -25,7 +34,7 @@ class Blobs:
         if framed[:1] == _PLAIN:
             return framed[1:]
         try:
-            return zstandard.decompress(framed[1:])
+            return self._zstd.decompress(framed[1:])
         except zstandard.ZstdError as error:
             raise Unreadable("A stored value is damaged. Restore the database from a backup.") from error
 

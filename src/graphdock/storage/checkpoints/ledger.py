@@ -12,6 +12,9 @@ from graphdock.storage.checkpoints.packing import Packed, references
 from graphdock.storage.checkpoints.tables import Draft, Selection, Stored, TaskWrites
 from graphdock.storage.database import Connection, Database
 
+_COMPRESS_ITEMS_FROM = 4096
+"""Every turn reads all of a conversation's rows, and a few kilobytes of prose hardly shrink."""
+
 
 class Ledger:
     """A writer's `thread.epoch` must be its own, which keeps its rows in order after all earlier ones."""
@@ -71,7 +74,7 @@ class Ledger:
                 for key, tasks in by_checkpoint.items()
             ],
             [
-                (thread_id, first // BLOCK, first, seal(pack(chunk)))
+                (thread_id, first // BLOCK, first, seal(pack(chunk), _COMPRESS_ITEMS_FROM))
                 for first, chunk in self.items.chunks(numbers)
             ],
             self.items.counters(),

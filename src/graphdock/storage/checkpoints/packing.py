@@ -40,6 +40,11 @@ class Packer:
         self._items = items
         self._serde = serde
         self._encode = encode
+        self._decoded: dict[int, Any] | None = None
+
+    def share_items(self) -> None:
+        """From here on, lists that hold the same item hold the same object. For values that are only shown."""
+        self._decoded = {}
 
     def pack(self, value: Any, lane: str, update: bool = False, depth: int = 0) -> Packed:
         """`update` marks a value on its way to a reducer, which may keep its items or drop them."""
@@ -76,7 +81,13 @@ class Packer:
         tag, body = packed[:2]
         if tag in (LIST, TRANSCRIPT):
             data, decode, serde = self._items.data, codec.decode, self._serde
-            return [decode(data[number], serde) for span in spans(body) for number in span]
+            numbers = [number for span in spans(body) for number in span]
+            if (decoded := self._decoded) is None:
+                return [decode(data[number], serde) for number in numbers]
+            decoded.update(
+                {number: decode(data[number], serde) for number in numbers if number not in decoded}
+            )
+            return [decoded[number] for number in numbers]
         if tag == DICT:
             return {key: self.unpack(item) for key, item in body.items()}
         if tag == EACH:

@@ -213,6 +213,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
             [*(p for c in found for p in c.channels.values()), *(w[2] for each in writes for w in each)]
         )
         packer, tuples = self._packer(), []
+        if len(found) > 1:  # a history, which no run starts from
+            packer.share_items()
         for stored, pending in zip(found, writes, strict=True):
             checkpoint, metadata = codec.decode(stored.header, self.serde)
             checkpoint["channel_values"] = {
