@@ -19,6 +19,9 @@ from graphdock.storage.database import Connection, Database, Row
 
 _ROWS_AT_ONCE = 4
 _BUSY_POLL_S = 0.1
+# Events that come faster than anyone reads share a write to the socket. A stream's first ones never wait.
+_GATHER_S = 0.005
+_PROMPT_BATCHES = 32
 
 
 class ShuttingDown(Unavailable):
@@ -95,7 +98,7 @@ class Hub:
         """
         with self._listening(thread_id) as feed:
             live: LiveLog | None = None
-            read_version, sent_at = -1, time.monotonic()
+            read_version, sent_at, batches = -1, time.monotonic(), 0
             while True:
                 if live is None and feed.live and run_id in (None, feed.live.run_id):
                     live = feed.live
@@ -104,6 +107,9 @@ class Hub:
                         yield events
                         if run_id and events[-1].mode == "end":
                             return
+                        batches += 1
+                        if batches > _PROMPT_BATCHES and time.monotonic() - sent_at < 2 * _GATHER_S:
+                            await asyncio.sleep(0 if live.since(events[-1].position) else _GATHER_S)
                         after, sent_at = events[-1].position, time.monotonic()
                         continue
                     if live.closed:
