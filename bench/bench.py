@@ -61,7 +61,7 @@ def contender(text):
     return Contender(label or f"{Path(cli).name}:{mode}", Path(cli).absolute(), mode)
 
 
-async def drive(deployment, names, scale):
+async def drive(deployment, workloads, scale):
     figures = {"start.ready_s": deployment.startup_s}
     timeout, connector = aiohttp.ClientTimeout(total=180), aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(deployment.url, timeout=timeout, connector=connector) as http:
@@ -69,9 +69,9 @@ async def drive(deployment, names, scale):
         for thread in await client.threads(4):
             await client.stream(thread, "agent", words=5, tools=1)
             await client.turn(thread, words=5)
-        for name in names:
+        for name, workload in workloads.items():
             try:
-                result = await WORKLOADS[name](client)
+                result = await workload(client)
             except (AssertionError, KeyError, TimeoutError, aiohttp.ClientError) as error:
                 print(f"{name} failed: {error!r:.300}", file=sys.stderr)
             else:
@@ -80,9 +80,9 @@ async def drive(deployment, names, scale):
 
 
 def print_table(title, columns, rows):
-    print(f"{title:28}", *(f"{name:>20}" for name in columns))
+    print(f"{title:34}", *(f"{name:>20}" for name in columns))
     for figure, cells in rows.items():
-        print(f"{figure:28}", *(f"{cell:>20}" for cell in cells))
+        print(f"{figure:34}", *(f"{cell:>20}" for cell in cells))
 
 
 def print_ratios(medians, servers, baseline):
@@ -107,7 +107,7 @@ def print_ratios(medians, servers, baseline):
     print_table("higher is better", [*(server.label for server in others), "target"], rows)
 
 
-def main():
+def main(workloads=WORKLOADS, config="aegra.json"):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "servers", nargs="+", type=contender, metavar="[LABEL=]CLI:MODE", help=f"MODE: {', '.join(MODES)}"
@@ -115,7 +115,7 @@ def main():
     parser.add_argument(
         "--baseline", action="append", metavar="LABEL", help="print ratios against it; repeatable"
     )
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", choices=workloads, default=list(workloads))
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies each workload's size")
     parser.add_argument("--rounds", type=int, default=1, help="servers take turns; medians are shown")
     parser.add_argument("--project", type=Path, default=Path(__file__).parent / "project")
@@ -129,11 +129,12 @@ def main():
     if not servers.keys() >= set(baselines):
         parser.error(f"--baseline is one of {', '.join(servers)}")
 
+    chosen = {name: workloads[name] for name in args.only}
     samples = defaultdict(lambda: defaultdict(list))
     for _ in range(args.rounds):
         for server in args.servers:
-            with deploy(server.cli, server.mode, args.project) as deployment:
-                for figure, value in uvloop.run(drive(deployment, args.only, args.scale)).items():
+            with deploy(server.cli, server.mode, args.project, config) as deployment:
+                for figure, value in uvloop.run(drive(deployment, chosen, args.scale)).items():
                     samples[figure][server.label].append(value)
 
     medians = {f: {s: statistics.median(v) for s, v in row.items()} for f, row in samples.items()}

@@ -106,7 +106,9 @@ async def factory_turns(c, thread, turns):
 @at_sizes(5)
 async def stateless_runs(c, thread, runs):
     async def run():
-        assert (await c.call("POST", "/runs/wait", {"assistant_id": "chat", "input": order(words=20)}))["messages"]
+        assert (await c.call("POST", "/runs/wait", {"assistant_id": "chat", "input": order(words=20)}))[
+            "messages"
+        ]
 
     return repeat(runs, run)
 

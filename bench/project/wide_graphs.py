@@ -35,7 +35,11 @@ class FileWriter(ScriptedModel):
     async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
         order, since = script(messages)
         path = f"/{uuid.uuid4().hex}.txt"
-        reply = AIMessage(text(order["words"])) if since else call("write_file", file_path=path, content=text(100))
+        reply = (
+            AIMessage(text(order["words"]))
+            if since
+            else call("write_file", file_path=path, content=text(100))
+        )
         return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
@@ -113,7 +117,9 @@ bulky = (
 
 class ForeignModel(ScriptedModel):
     async def _astream(self, messages, stop=None, run_manager=None, **kwargs):
-        for word in random.choices(["日本語", "привет", "🙂", "مرحبا", "naïve"], k=script(messages)[0]["words"]):
+        for word in random.choices(
+            ["日本語", "привет", "🙂", "مرحبا", "naïve"], k=script(messages)[0]["words"]
+        ):
             yield ChatGenerationChunk(message=AIMessageChunk(f"~{word} "))
 
 
