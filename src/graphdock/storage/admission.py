@@ -158,9 +158,7 @@ async def _store(connection: Connection, rows: list[Row], changes: list[tuple[Th
             for t, before in changes
         ],
     )
-    await labels.relabel(
-        connection, [(thread.thread_id, before, thread.metadata) for thread, before in changes]
-    )
+    await labels.relabel(connection, [(thread, before, thread.metadata) for thread, before in changes])
 
 
 async def _already_admitted(

@@ -1,22 +1,38 @@
-"""The index of thread metadata. A label is the hash of one scalar and its path; equal ones only suggest a match."""
+"""The index of thread metadata. A label is the hash of one scalar and its path; equal ones only suggest a match.
+
+A scalar that names the thread's owner has no label. Auth handlers filter on just that, and the index by owner
+finds a page of such threads in order, however many the user has.
+"""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from graphdock import wire
 from graphdock.auth.scope import AllOf, AnyOf, Equals, Filter, Has
+from graphdock.records import Thread
 from graphdock.storage.database import Connection
 
 _RARE = 2000
+_FEW_OWNED = 50
 _PROBES = 4
 
+_LABELLED = f"SELECT thread_id FROM gd.thread_labels WHERE label = $1 LIMIT {_RARE + 1}"
+_OWNED = (
+    "SELECT thread_id FROM gd.threads WHERE owner = $1 AND gone_at IS NULL "
+    f"ORDER BY updated_at LIMIT {_FEW_OWNED + 1}"
+)
 
-def labels(metadata: Mapping[str, Any]) -> set[int]:
-    return set(_labels(metadata, ()))
+
+class Candidates(NamedTuple):
+    """Every matching thread is among `ids`, or belongs to one of `owners`."""
+
+    ids: list[str]
+    owners: list[str]
 
 
-def _labels(value: Any, path: tuple[str, ...]) -> Iterator[int]:
+def _labels(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[int, Any]]:
+    """Each with its scalar."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _labels(item, (*path, key))
@@ -25,44 +41,61 @@ def _labels(value: Any, path: tuple[str, ...]) -> Iterator[int]:
             yield from _labels(item, path)
     else:
         number = int(value) if type(value) is float and value.is_integer() else value
-        yield int.from_bytes(hashlib.blake2b(wire.dumps((path, number)), digest_size=8).digest(), signed=True)
+        digest = hashlib.blake2b(wire.dumps((path, number)), digest_size=8).digest()
+        yield int.from_bytes(digest, signed=True), value
 
 
 async def relabel(
-    connection: Connection, changes: Iterable[tuple[str, Mapping[str, Any], Mapping[str, Any]]]
+    connection: Connection, changes: Iterable[tuple[Thread, Mapping[str, Any], Mapping[str, Any]]]
 ) -> None:
-    """Each change is a thread's id, its metadata before, and its metadata after."""
+    """Each change is a thread, its metadata before, and its metadata after."""
     added: list[tuple[int, str]] = []
     removed: list[tuple[int, str]] = []
-    for thread_id, before, after in changes:
+    for thread, before, after in changes:
         if before is not after:
-            old, new = labels(before), labels(after)
-            added += ((label, thread_id) for label in new - old)
-            removed += ((label, thread_id) for label in old - new)
+            old, new = (
+                {label for label, scalar in _labels(metadata) if scalar != thread.owner}
+                for metadata in (before, after)
+            )
+            added += ((label, thread.thread_id) for label in new - old)
+            removed += ((label, thread.thread_id) for label in old - new)
     await connection.many("DELETE FROM gd.thread_labels WHERE label = $1 AND thread_id = $2", removed)
     await connection.many("INSERT INTO gd.thread_labels VALUES ($1, $2) ON CONFLICT DO NOTHING", added)
 
 
-async def candidates(connection: Connection, condition: Filter) -> list[str] | None:
-    """A short list that holds every matching thread, or None if matches are so common that a scan finds them."""
+async def candidates(connection: Connection, condition: Filter) -> Candidates | None:
+    """None if matches are so common that a scan finds them."""
     match condition:
         case Has(fragment):
-            query = f"SELECT thread_id FROM gd.thread_labels WHERE label = $1 LIMIT {_RARE + 1}"
-            for label in sorted(labels(fragment))[:_PROBES]:
-                if len(found := await connection.column(query, label)) <= _RARE:
-                    return found
-            return None
+            leaves = sorted(dict(_labels(fragment)).items())[:_PROBES]
+            return await _narrowest(lambda leaf: _with_label(connection, *leaf), leaves)
         case Equals(key, value):
             return await candidates(connection, Has({key: value}))
         case AllOf(parts):
-            for part in parts:
-                if (narrowed := await candidates(connection, part)) is not None:
-                    return narrowed
-            return None
+            return await _narrowest(lambda part: candidates(connection, part), parts)
         case AnyOf(parts):
-            union: list[str] = []
+            union = Candidates([], [])
             for part in parts:
                 if (branch := await candidates(connection, part)) is None:
                     return None
-                union += branch
+                union = Candidates(union.ids + branch.ids, union.owners + branch.owners)
             return union
+
+
+async def _narrowest(
+    probe: Callable[[Any], Awaitable[Candidates | None]], parts: Iterable[Any]
+) -> Candidates | None:
+    by_owner = None
+    for part in parts:
+        if (found := await probe(part)) is not None:
+            if not found.owners and (by_owner is None or len(found.ids) <= _FEW_OWNED):
+                return found
+            by_owner = by_owner or found
+    return by_owner
+
+
+async def _with_label(connection: Connection, label: int, scalar: Any) -> Candidates | None:
+    if len(ids := await connection.column(_LABELLED, label)) > _RARE:
+        return None
+    owned = await connection.column(_OWNED, scalar) if isinstance(scalar, str) and "\0" not in scalar else []
+    return Candidates(ids, [scalar]) if len(owned) > _FEW_OWNED else Candidates(ids + owned, [])

@@ -76,7 +76,7 @@ async def insert_if_absent(connection: Connection, threads: Sequence[Thread]) ->
         answers.append((key := (thread.thread_id, thread.owner, thread.created_at)) in stored)
         stored.discard(key)
     await labels.relabel(
-        connection, [(t.thread_id, {}, t.metadata) for t, new in zip(threads, answers, strict=True) if new]
+        connection, [(t, {}, t.metadata) for t, new in zip(threads, answers, strict=True) if new]
     )
     return answers
 
@@ -97,7 +97,7 @@ async def update(connection: Connection, thread_id: str, scope: Scope, metadata:
             new.expires_at,
         ),
     )
-    await labels.relabel(connection, [(thread_id, old.metadata, new.metadata)])
+    await labels.relabel(connection, [(old, old.metadata, new.metadata)])
     return new
 
 
@@ -133,7 +133,7 @@ async def delete(connection: Connection, threads: Sequence[Thread]) -> None:
 
 
 async def empty(connection: Connection, threads: Sequence[Thread]) -> None:
-    await labels.relabel(connection, [(thread.thread_id, thread.metadata, {}) for thread in threads])
+    await labels.relabel(connection, [(thread, thread.metadata, {}) for thread in threads])
     if stocked := [thread.thread_id for thread in threads if thread.counters is not None]:
         await tables.delete(connection, stocked)
 
@@ -197,28 +197,43 @@ class Query:
 
 
 async def search(connection: Connection, query: Query, page: Page) -> list[Thread]:
-    where = await _where(connection, query)
-    if page.after:
-        where.add(
-            f"(t.{page.sort_by}, t.thread_id) {'<' if page.descending else '>'} ({{}}, {{}})", *page.after
-        )
+    where = _where(connection, await _narrowed(connection, query, page), page)
     sql = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} {where.page(page, 'thread_id')}"
     return [from_row(row) for row in await connection.rows(sql, *where.args)]
 
 
 async def count(connection: Connection, query: Query) -> int:
-    where = await _where(connection, query)
+    where = _where(connection, await _narrowed(connection, query, None), None)
     return int(await connection.value(f"SELECT count(*) FROM gd.threads t WHERE {where}", *where.args))
 
 
-async def _where(connection: Connection, query: Query) -> Where:
+async def _narrowed(connection: Connection, query: Query, page: Page | None) -> Query:
+    """`query` with ids among which its matches are, up to the end of `page`, if the indexes can tell."""
+    if query.ids is not None:
+        return query
+    filters = (query.scope.filter, Has(query.metadata) if query.metadata else None)
+    if (found := await labels.candidates(connection, AllOf(tuple(filter(None, filters))))) is None:
+        return query
+    ids = found.ids
+    for owner in found.owners:
+        where = _where(connection, query, page).equals(owner=owner)
+        tail = (
+            where.page(replace(page, limit=page.offset + page.limit, offset=0), "thread_id") if page else ""
+        )
+        ids += await connection.column(
+            f"SELECT t.thread_id FROM gd.threads t WHERE {where} {tail}", *where.args
+        )
+    return replace(query, ids=ids)
+
+
+def _where(connection: Connection, query: Query, page: Page | None) -> Where:
     where = Where(connection.dialect, "t").add("t.gone_at IS NULL")
-    ids = query.ids
-    if ids is None:
-        filters = (query.scope.filter, Has(query.metadata) if query.metadata else None)
-        ids = await labels.candidates(connection, AllOf(tuple(filter(None, filters))))
-    if ids is not None:
-        where.add("t.thread_id = ANY({})", ids)
+    if page and page.after:
+        where.add(
+            f"(t.{page.sort_by}, t.thread_id) {'<' if page.descending else '>'} ({{}}, {{}})", *page.after
+        )
+    if query.ids is not None:
+        where.add("t.thread_id = ANY({})", query.ids)
     if query.status in get_args(ThreadStatus):
         # Spelled out, because only then does a planner see that the partial index applies.
         where.add(f"t.status = '{query.status}'" + " AND t.status <> 'idle'" * (query.status != "idle"))
