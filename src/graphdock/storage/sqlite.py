@@ -9,6 +9,7 @@ import asyncio
 import re
 import sqlite3
 import threading
+import time
 from collections.abc import Awaitable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -26,7 +27,8 @@ from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
 from graphdock.storage.matching import contains, equal
 
-_LOOP_BUDGET = 40_000  # virtual machine instructions: about a millisecond
+_LOOP_BUDGET_S = 0.003
+_CHECK_EVERY = 5000  # instructions of SQLite's virtual machine
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 _REWRITES = (
     (r"= ANY\(\$(\d+)(::\w+\[\])?\)", r"IN (SELECT value FROM json_each(?\1))"),
@@ -100,6 +102,7 @@ class SqliteDatabase(Database):
         self._waiting: list[_Write] = []
         self._writing: asyncio.Task[None] | None = None
         self._readers = threading.local()
+        self._quick_until = 0.0
 
     async def open(self) -> None:
         self.loop = asyncio.get_running_loop()
@@ -121,7 +124,7 @@ class SqliteDatabase(Database):
         except (OSError, sqlite3.Error) as error:
             self._resources.close()
             raise ConfigError(f"The database {self.path} cannot be opened: {error}.") from None
-        self._quick.raw.set_progress_handler(lambda: 1, _LOOP_BUDGET)
+        self._quick.raw.set_progress_handler(lambda: time.monotonic() > self._quick_until, _CHECK_EVERY)
         self._write_thread = ThreadPoolExecutor(1, "graphdock-write")
         self._read_threads = ThreadPoolExecutor(4, "graphdock-read")
 
@@ -153,6 +156,7 @@ class SqliteDatabase(Database):
     async def read(self, work: Work[T]) -> T:
         with self._explained():
             try:
+                self._quick_until = time.monotonic() + _LOOP_BUDGET_S
                 return _step(work(self._quick))
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:

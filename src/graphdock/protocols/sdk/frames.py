@@ -1,14 +1,16 @@
 """A run's events as the SDK's server-sent events. Most modes frame the stored bytes as they are."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from langchain_core.messages import AIMessageChunk, message_chunk_to_message
 
 from graphdock import wire
 from graphdock.records import Event
 from graphdock.web import sse
+from graphdock.wire import Json
 
 _ALWAYS = ("metadata", "error")
+_TEXT_FIELDS = ("content", "type", "id", "response_metadata")
 
 
 class Framer:
@@ -17,7 +19,7 @@ class Framer:
     def __init__(self, modes: Collection[str], after: int = -1) -> None:
         self._modes = modes
         self._after = after
-        self._replies: dict[str, AIMessageChunk | None] = {}
+        self._replies: dict[str, _Reply] = {}
 
     @property
     def reads_from(self) -> int:
@@ -39,21 +41,43 @@ class Framer:
                 frames.append(sse.frame(data, mode + suffix, position))
         return b"".join(frames)
 
-    def _partials(self, position: int, suffix: str, data: bytes) -> list[bytes]:
+    def _partials(self, position: int, suffix: str, data: bytes) -> Iterator[bytes]:
         message, metadata = wire.loads(data)
-        frames, message_id = [], str(message.get("id"))
-        if message_id not in self._replies and position > self._after:
-            frames.append(
-                sse.frame(
+        message_id = str(message.get("id"))
+        if message_id not in self._replies:
+            self._replies[message_id] = _Reply()
+            if position > self._after:
+                yield sse.frame(
                     wire.dumps({message_id: {"metadata": metadata}}), f"messages/metadata{suffix}", position
                 )
-            )
-        kind, so_far = "complete", self._replies.setdefault(message_id, None)
+        kind = "complete"
         if message.get("type") == "AIMessageChunk":
-            chunk = AIMessageChunk(**message)
-            kind, so_far = "partial", chunk if so_far is None else so_far + chunk
-            self._replies[message_id] = so_far
+            kind, message = "partial", self._replies[message_id].add(message)
         if position + 1 > self._after:
-            shown = message_chunk_to_message(so_far) if so_far and kind == "partial" else message
-            frames.append(sse.frame(wire.dumps([shown]), f"messages/{kind}{suffix}", position + 1))
-        return frames
+            yield sse.frame(wire.dumps([message]), f"messages/{kind}{suffix}", position + 1)
+
+
+class _Reply:
+    """A streamed message, so far."""
+
+    def __init__(self) -> None:
+        self._sum: AIMessageChunk | None = None
+        self._shown: Json = {}
+
+    def add(self, chunk: Json) -> Json:
+        if self._sum is not None and self._adds_only_text(chunk):
+            # LangChain's own addition validates the whole message again, which costs more than the token did.
+            self._sum.content = self._shown["content"] = self._shown["content"] + chunk["content"]
+        else:
+            part = AIMessageChunk(**chunk)
+            self._sum = part if self._sum is None else self._sum + part
+            self._shown = wire.plain(message_chunk_to_message(self._sum))
+        return self._shown
+
+    def _adds_only_text(self, chunk: Json) -> bool:
+        provider = {"model_provider": self._shown["response_metadata"].get("model_provider")}
+        return (
+            type(chunk["content"]) is type(self._shown["content"]) is str
+            and chunk["response_metadata"] in ({}, provider)
+            and not any(value for name, value in chunk.items() if name not in _TEXT_FIELDS)
+        )

@@ -88,7 +88,7 @@ class Ledger:
     async def select(self, selection: Selection, limit: int) -> list[Stored]:
         """Newest first."""
         # Copied before the read: a row that is saved meanwhile is then met twice, never missed.
-        own, own_writes = [c for c in self._checkpoints if selection.covers(c)], list(self._writes)
+        own, own_writes = [replace(c) for c in self._checkpoints if selection.covers(c)], list(self._writes)
 
         def newest(stored: list[Stored]) -> list[Stored]:
             unique = {(c.ns, c.checkpoint_id): c for c in (*stored, *own)}
@@ -103,7 +103,9 @@ class Ledger:
         found, writes = (newest([]), {}) if self._nothing_stored else await self.database.read(read)
         for key, task in own_writes:
             writes.setdefault(key, []).append(task)
-        return [replace(c, writes=writes.get((c.ns, c.checkpoint_id), [])) for c in found]
+        for stored in found:
+            stored.writes = writes.get((stored.ns, stored.checkpoint_id), [])
+        return found
 
     async def load(self, values: Iterable[Packed]) -> None:
         """Fetch the items that `values` refer to. They are at hand until the caller next awaits."""
