@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
@@ -13,7 +13,11 @@ from typing import TYPE_CHECKING
 import structlog
 
 from graphdock.auth.authenticator import Authenticator, load_auth
+from graphdock.background.courier import Courier
+from graphdock.background.crons import fire_crons
 from graphdock.background.expiry import expire_events
+from graphdock.background.retention import sweep_store, sweep_threads
+from graphdock.background.webhooks import Deliverer
 from graphdock.config.load import load_settings
 from graphdock.config.settings import Settings
 from graphdock.engine.dispatcher import Dispatcher
@@ -31,9 +35,11 @@ from graphdock.project.mcp_tools import reach_mcp_servers
 from graphdock.project.modules import prepare_imports
 from graphdock.project.prompts import prompt_warnings
 from graphdock.protocols import agui, sdk
+from graphdock.protocols.sdk.webhooks import webhook_body
 from graphdock.records import new_id
 from graphdock.storage import idun_tables
 from graphdock.storage.setup import make_database, make_serde, prepare
+from graphdock.storage.store.store import make_store
 from graphdock.web import openapi, probes
 from graphdock.web.api import Api
 from graphdock.web.asgi import App, Receive, Scope, Send
@@ -65,12 +71,13 @@ class Server:
 
         instance_id = f"{socket.gethostname()[:60]}-{new_id()[-8:]}"
         database = make_database(settings)
+        self.store = make_store(database, settings)
         wakeups = _wakeups(settings, instance_id)
         hub = Hub(
             database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s
         )
         self.resources = Resources(
-            settings, instance_id, database, make_serde(settings), None, graphs, hub, wakeups, guards
+            settings, instance_id, database, make_serde(settings), self.store, graphs, hub, wakeups, guards
         )
         self.heartbeat = Heartbeat(settings, database, instance_id)
         self.dispatcher = Dispatcher(self.resources, self.heartbeat)
@@ -91,7 +98,18 @@ class Server:
             self.dispatcher.run,
             self.watchdog.run,
             partial(expire_events, database, settings.engine.event_retention_s),
+            *self._chores(),
         ]
+
+    def _chores(self) -> Iterator[Callable[[], Awaitable[None]]]:
+        settings, database = self.resources.settings, self.resources.database
+        yield partial(sweep_threads, database, self.ops.retention)
+        yield partial(sweep_store, self.store, settings.store.ttl.sweep_interval_minutes)
+        if settings.crons.enabled:
+            yield partial(fire_crons, database, self.ops.crons, settings.crons.batch_size)
+        if not settings.http.disable_webhooks:
+            courier = Courier(settings.webhooks, self.ops.runs.webhooks, self)
+            yield Deliverer(self.resources, courier, webhook_body, self.dispatcher.webhook_owed).run
 
     def _describe(self) -> Json:
         custom = self._custom_app.document() if self._custom_app else {}
@@ -114,6 +132,7 @@ class Server:
             await database.open()
             stack.push_async_callback(database.close)
             await prepare(database, migrate=settings.database.migrate_on_startup)
+            await self.store.open()
             await self.ops.assistants.register_defaults()
             if settings.is_idun and settings.database.url and await database.read(idun_tables.awaits_import):
                 log.warning(

@@ -10,6 +10,7 @@ from graphdock.cli.dockerfile import dockerfile
 from graphdock.cli.down import down
 from graphdock.cli.init import init
 from graphdock.cli.serve import serve
+from graphdock.cli.store import store_commands
 from graphdock.cli.up import up
 from graphdock.cli.version import version, version_flag
 from graphdock.errors import GraphdockError
@@ -32,6 +33,7 @@ def build_app() -> typer.Typer:
     app.command()(down)
     app.command()(dockerfile)
     app.add_typer(db.app, name="db")
+    app.add_typer(store_commands(), name="store")
     app.command()(version)
     return app
 

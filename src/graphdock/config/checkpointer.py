@@ -9,7 +9,7 @@ Durability = Literal["sync", "async", "exit"]
 
 class ThreadTtl(Section):
     strategy: Literal["delete", "keep_latest"] = key("delete", "Delete the thread, or only its history.")
-    default_ttl: float = key(43_200, "Minutes that a new thread lives.", gt=0)
+    default_ttl: float = key(43_200, "Minutes that a new thread lives.", gt=0, le=10**9)
     sweep_interval_minutes: float = key(5, "Minutes between sweeps.", gt=0)
     sweep_limit: int = key(10_000, "The most threads in one sweep.", gt=0)
 

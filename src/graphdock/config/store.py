@@ -14,7 +14,9 @@ class StoreIndex(Section):
 
 
 class StoreTtl(Section):
-    default_ttl: float | None = key(None, "Minutes that an item lives, unless it has its own `ttl`.", gt=0)
+    default_ttl: float | None = key(
+        None, "Minutes that an item lives, unless it has its own `ttl`.", gt=0, le=10**9
+    )
     refresh_on_read: bool = key(True, "Reading an item restarts its time.")
     sweep_interval_minutes: float = key(5, "Minutes between deletions of expired items.", gt=0)
 

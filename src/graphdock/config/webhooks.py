@@ -1,12 +1,16 @@
 """The `webhooks` section. Once loaded, `headers` hold their final values."""
 
+import base64
 import re
 
 from pydantic import SecretStr, ValidationInfo, field_validator
 
 from graphdock.config.section import Section, environment, key
+from graphdock.errors import ConfigError
 
 _TEMPLATE = re.compile(r"\$\{\{\s*env\.(\w+)\s*\}\}")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SHORTEST_KEY = 24
 
 
 class UrlPolicy(Section):
@@ -39,4 +43,24 @@ class Webhooks(Section):
                 raise ValueError(f"{match[1]} is not set. Set it, for example in .env")
             return variables[match[1]]
 
-        return {name: _TEMPLATE.sub(value_of, value) for name, value in headers.items()}
+        filled = {name: _TEMPLATE.sub(value_of, value).strip() for name, value in headers.items()}
+        for name, value in filled.items():
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise ValueError(
+                    f"{name!r} cannot be sent: a header's name is one word, and its value plain ASCII"
+                )
+        return filled
+
+
+def signing_key(secret: SecretStr) -> bytes:
+    """The key as receivers' libraries read it from a Standard Webhooks secret."""
+    try:
+        signing = base64.b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)
+    except ValueError:
+        signing = b""
+    if len(signing) < _SHORTEST_KEY:
+        raise ConfigError(
+            f"WEBHOOK_SECRET or webhooks.secret must be at least {_SHORTEST_KEY} bytes in base64, with or without "
+            "`whsec_` before it. `openssl rand -base64 32` makes one."
+        )
+    return signing

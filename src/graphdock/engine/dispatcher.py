@@ -29,6 +29,8 @@ _STRAY_S = 5
 class Dispatcher:
     def __init__(self, resources: Resources, heartbeat: Heartbeat) -> None:
         self.draining = False
+        self.webhook_owed = asyncio.Event()
+        """Set when an attempt ends whose run has a webhook."""
         self._resources = resources
         self._database = resources.database
         self._heartbeat = heartbeat
@@ -100,6 +102,8 @@ class Dispatcher:
             log.exception("The run could not be settled; it will be tried again")
         finally:
             del self._attempts[key]
+            if attempt.run.spec.webhook:
+                self.webhook_owed.set()
             if self._starved:
                 self.wake()
 

@@ -22,7 +22,7 @@ class Resources:
     instance_id: str
     database: Database
     serde: SerializerProtocol
-    store: BaseStore | None
+    store: BaseStore
     graphs: Graphs
     hub: Hub
     wakeups: Wakeups

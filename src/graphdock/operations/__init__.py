@@ -4,9 +4,12 @@ from graphdock.auth.authorizer import Authorizer
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
 from graphdock.operations.assistants import Assistants
+from graphdock.operations.crons import Crons
 from graphdock.operations.health import Health
+from graphdock.operations.retention import Retention
 from graphdock.operations.runs import Runs
 from graphdock.operations.states import States
+from graphdock.operations.store import Store
 from graphdock.operations.threads import Threads
 
 
@@ -18,3 +21,6 @@ class Operations:
         self.assistants = Assistants(resources, authorizer, self.threads)
         self.states = States(resources, self.threads, self.assistants)
         self.runs = Runs(resources, authorizer, dispatcher, self.threads, self.assistants)
+        self.crons = Crons(resources, authorizer, self.threads, self.assistants, self.runs)
+        self.retention = Retention(resources, self.threads)
+        self.store = Store(resources, authorizer)

@@ -20,6 +20,7 @@ from graphdock.operations.assistants import Assistants
 from graphdock.operations.requests import RunRequest, ThreadCreate
 from graphdock.operations.rules import mirror_changes, mirrored, page_of
 from graphdock.operations.threads import Threads
+from graphdock.operations.webhook_policy import WebhookPolicy
 from graphdock.records import (
     EPOCH,
     SECOND,
@@ -38,7 +39,7 @@ from graphdock.storage import queue, quota, runs, threads
 from graphdock.storage.admission import NewRun, ThreadNotFound
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
-from graphdock.storage.database import Connection
+from graphdock.storage.database import Connection, Work
 from graphdock.wire import Json
 
 _CANCEL_AT_ONCE = 100
@@ -60,6 +61,9 @@ class Runs:
         self._dispatcher = dispatcher
         self._threads = threads
         self._assistants = assistants
+        self.webhooks = WebhookPolicy(
+            resources.settings.webhooks.url, off=resources.settings.http.disable_webhooks
+        )
         self._cap = resources.settings.auth.limits.active_runs
 
     async def create(
@@ -71,10 +75,13 @@ class Runs:
         modes: Sequence[str] | None = None,
         whole_state: bool = False,
         run_id: str | None = None,
+        stamps: Json | None = None,
+        condition: Work[None] | None = None,
     ) -> Run:
         """Store a run; once this returns, it will be executed. With no thread, the run gets one of its own.
 
         `modes` replaces the request's `stream_mode`. It may name `dispatch`, and empty it records no state events.
+        `stamps` is metadata for the run and for a thread made for it. For `condition`, see `NewRun`.
         """
         if thread_id and request.on_completion == "delete":
             raise Invalid("on_completion: only a stateless run can delete its thread.")
@@ -87,7 +94,7 @@ class Runs:
             "thread_id": thread_id or new_id(),
             "run_id": run_id or new_id(),
             "status": "pending",
-            "metadata": dict(request.metadata or {}),
+            "metadata": (request.metadata or {}) | (stamps or {}),
             "multitask_strategy": request.multitask_strategy,
             "prevent_insert_if_inflight": request.multitask_strategy == "reject",
             "if_not_exists": request.if_not_exists,
@@ -106,6 +113,8 @@ class Runs:
             request = _as_rewritten(request, value)
         if self._resources.guards.input:
             await self._resources.guards.check_input(spec.input, spec.command)
+        if spec.webhook is not None:
+            spec.webhook = await self.webhooks.admit(spec.webhook)
         metadata = value["metadata"] or {}
         draft = Run(
             run_id,
@@ -128,6 +137,7 @@ class Runs:
             (scope, await self._threads.scope(caller, "read", thread_id)) if thread_id else (scope,),
             delay=int(request.after_seconds * SECOND),
             cap=(caller.user.identity, self._cap) if self._cap else None,
+            condition=condition,
         )
         if thread_id:
             try:
@@ -159,6 +169,7 @@ class Runs:
             await self._threads.get(caller, thread_id)
         for _, request in requests:
             mirrored(request.config, request.context)
+            await self.webhooks.admit(request.webhook)
             await self._resources.guards.check_input(request.input, request.command)
         if cap := self._cap:
             owner = caller.user.identity

@@ -9,7 +9,7 @@ from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Conflict, GraphdockError, NotFound
 from graphdock.records import Assistant, Run, Thread
 from graphdock.storage import assistants, labels, queue, quota, runs, threads
-from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.database import Connection, Row, Work, placeholders
 from graphdock.storage.matching import admits, json_text
 from graphdock.storage.queue import Claimant
 from graphdock.wire import Json
@@ -41,6 +41,8 @@ class NewRun:
     """An instance with a free slot, which takes the run at once if nothing is ahead of it."""
     cap: tuple[str, int] | None = None
     """The run's owner, and how many unfinished runs they may have."""
+    condition: Work[None] | None = None
+    """Done in the transaction that stores the run, under its thread's lock. It raises to refuse the run."""
 
 
 class Admitted(NamedTuple):
@@ -103,6 +105,8 @@ async def _place(
     connection: Connection, new: NewRun, assistant: Assistant, thread: Thread, unstored: Counter[str]
 ) -> Admitted:
     run = new.build(assistant, thread)
+    if new.condition:
+        await new.condition(connection)
     strategy = run.multitask_strategy
     displaced = bool(thread.active) and strategy != "enqueue"
     if displaced and strategy == "reject":

@@ -121,7 +121,7 @@ async def versions(
 
 
 async def delete(connection: Connection, assistant_id: str) -> None:
-    for table in ("assistant_versions", "assistants"):
+    for table in ("crons", "assistant_versions", "assistants"):
         await connection.run(f"DELETE FROM gd.{table} WHERE assistant_id = $1", assistant_id)
 
 

@@ -81,6 +81,10 @@ class Database(ABC):
         `bulk` marks work whose size has no small bound, which must stay off the event loop.
         """
 
+    async def shrink(self, steps: int) -> int:
+        """Give free room back to the disk, and say how many steps that took. PostgreSQL's vacuum does it unasked."""
+        return 0
+
     async def on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Await `coroutine` on the server's loop, even if a node calls from a loop of its own."""
         if asyncio.get_running_loop() is self.loop:

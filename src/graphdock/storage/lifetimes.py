@@ -3,7 +3,7 @@
 from graphdock.errors import Invalid
 from graphdock.records import SECOND
 
-LONGEST_MINUTES = 1000 * 365 * 24 * 60
+LONGEST_MINUTES = 10**9
 
 
 def lifetime(minutes: float) -> int:

@@ -7,7 +7,7 @@ from graphdock import wire
 from graphdock.auth.scope import Scope
 from graphdock.errors import Conflict, NotFound
 from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
-from graphdock.storage import log, threads
+from graphdock.storage import log, threads, webhooks
 from graphdock.storage.database import Connection, Row
 from graphdock.storage.matching import Where
 
@@ -89,3 +89,4 @@ async def finish(connection: Connection, ended: Sequence[Run]) -> None:
         "private = NULL, instance_id = NULL, ready_at = NULL, deadline = NULL WHERE run_id = $1",
         [(run.run_id, run.status, run.cancel, run.output, run.updated_at) for run in ended],
     )
+    await webhooks.enqueue(connection, ended)

@@ -29,6 +29,8 @@ from graphdock.storage.matching import contains, equal
 
 _LOOP_BUDGET_S = 0.003
 _CHECK_EVERY = 5000  # instructions of SQLite's virtual machine
+_SPARE_PAGES = 256  # free pages that are kept for the next writes
+_STEP_PAGES = 8
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 _REWRITES = (
     (r"= ANY\(\$(\d+)(::\w+\[\])?\)", r"IN (SELECT value FROM json_each(?\1))"),
@@ -174,6 +176,22 @@ class SqliteDatabase(Database):
         if self._writing is None:
             self._writing = self.loop.create_task(self._write_waiting())
         return await future
+
+    async def shrink(self, steps: int) -> int:
+        async def work(connection: Connection) -> int:
+            free = await connection.value("PRAGMA freelist_count")
+            done: int = min(steps, max(free - _SPARE_PAGES, 0) // _STEP_PAGES)
+            # `sqlite3` steps a statement that has no columns once, and each step frees one page.
+            for _ in range(done * _STEP_PAGES):
+                await connection.run("PRAGMA incremental_vacuum(1)")
+            return done
+
+        if (done := await self.write(work, bulk=True)) < steps:
+            # The file is cut when the log is next copied into it, which an idle server never does by itself.
+            await self.loop.run_in_executor(
+                self._read_threads, self._read_on_thread, lambda c: c.run("PRAGMA wal_checkpoint(PASSIVE)")
+            )
+        return done
 
     async def _write_waiting(self) -> None:
         while writes := self._waiting:

@@ -33,7 +33,7 @@ _FIELDS = [
 ]
 COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
-_DEPENDENT_TABLES = ("runs", "events")
+_DEPENDENT_TABLES = ("runs", "events", "crons")
 
 
 def from_row(row: Row) -> Thread:

@@ -1,5 +1,13 @@
 """The LangGraph SDK's API."""
 
-from graphdock.protocols.sdk import assistants, runs, states, threads
+from graphdock.protocols.sdk import assistants, crons, prune, runs, states, store, threads
 
-routes = [*assistants.routes, *threads.routes, *states.routes, *runs.routes]
+routes = [
+    *assistants.routes,
+    *threads.routes,
+    *states.routes,
+    *runs.routes,
+    *crons.routes,
+    *prune.routes,
+    *store.routes,
+]

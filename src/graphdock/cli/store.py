@@ -1,0 +1,71 @@
+"""`graphdock store`."""
+
+import asyncio
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from graphdock.cli.launch import Launch
+from graphdock.cli.options import Config, EnvFile
+from graphdock.errors import ConfigError
+
+if TYPE_CHECKING:
+    from graphdock.storage.database import Database
+    from graphdock.storage.store.index import SemanticIndex
+
+
+def store_commands() -> typer.Typer:
+    app = typer.Typer(help="Look after the store.", no_args_is_help=True, rich_markup_mode=None)
+    app.command()(reindex)
+    return app
+
+
+def reindex(
+    config: Config = None,
+    env_file: EnvFile = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Embed every item, as after a change inside your own function.")
+    ] = False,
+) -> None:
+    """Embed the items that are not indexed as store.index says. If it is stopped, run it again to go on."""
+    from graphdock.project.aliases import install_aliases
+    from graphdock.project.modules import prepare_imports
+    from graphdock.storage.setup import make_database
+    from graphdock.storage.store.index import make_index
+    from graphdock.telemetry.logs import configure_logs
+
+    settings = Launch(command="db", config=config, env_file=env_file).settings()
+    configure_logs(settings)
+    prepare_imports(settings)
+    install_aliases()
+    database = make_database(settings)
+    index = make_index(database, settings)
+    if index is None:
+        raise ConfigError("The config file has no store.index, so there is nothing to embed with.")
+    count = asyncio.run(_reindex(database, index, everything, settings.database.migrate_on_startup))
+    typer.echo(f"Indexed {count:,} item{'s' * (count != 1)}. The store's index is up to date.")
+
+
+async def _reindex(database: "Database", index: "SemanticIndex", everything: bool, migrate: bool) -> int:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from graphdock.storage.setup import prepare
+
+    await database.open()
+    try:
+        await prepare(database, migrate=migrate)
+        total, done = await index.begin_reindex(everything=everything), 0
+        with Progress(
+            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
+        ) as bar:
+            embedding = bar.add_task("Embedding", total=total)
+            async for count in index.reindex():
+                done += count
+                bar.update(embedding, completed=done)
+            building = bar.add_task("Building the index", total=None)
+            await index.finish_reindex()
+            bar.remove_task(building)
+        return done
+    finally:
+        await database.close()
