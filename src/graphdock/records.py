@@ -156,6 +156,19 @@ class Page:
     """The sort value and id of the row that the page follows, for walking through many pages."""
 
 
+class Backlog(NamedTuple):
+    """The unfinished runs of a graph."""
+
+    graph_id: str
+    queued: int = 0
+    """They could be claimed now."""
+    deferred: int = 0
+    """They wait for their time, or for an earlier run of their thread."""
+    running: int = 0
+    oldest_s: float = 0
+    """How long the oldest queued one has been due."""
+
+
 class Event(NamedTuple):
     """A part of a run's stream, encoded once.
 

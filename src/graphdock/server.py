@@ -22,6 +22,7 @@ from graphdock.config.load import load_settings
 from graphdock.config.settings import Settings
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.heartbeat import Heartbeat
+from graphdock.engine.observer import load_observer, prepare_tracing
 from graphdock.engine.resources import Resources
 from graphdock.engine.watchdog import Watchdog
 from graphdock.events.hub import Hub
@@ -40,7 +41,7 @@ from graphdock.records import new_id
 from graphdock.storage import idun_tables
 from graphdock.storage.setup import make_database, make_serde, prepare
 from graphdock.storage.store.store import make_store
-from graphdock.web import openapi, probes
+from graphdock.web import metrics, openapi, probes
 from graphdock.web.api import Api
 from graphdock.web.asgi import App, Receive, Scope, Send
 from graphdock.web.embedded import Embedded
@@ -60,6 +61,7 @@ class Server:
     """One instance, and its ASGI app. Build it outside an event loop: it imports the project."""
 
     def __init__(self, settings: Settings) -> None:
+        destinations = prepare_tracing(settings)
         prepare_imports(settings)
         install_aliases()
         make_current(settings)
@@ -76,20 +78,26 @@ class Server:
         hub = Hub(
             database, wakeups, instance_id, poll_s=settings.engine.poll_s, keepalive_s=settings.keepalive_s
         )
+        observer, serde = load_observer(settings, destinations, instance_id, graphs.ids), make_serde(settings)
         self.resources = Resources(
-            settings, instance_id, database, make_serde(settings), self.store, graphs, hub, wakeups, guards
+            settings, instance_id, database, serde, self.store, graphs, hub, wakeups, guards, observer
         )
         self.heartbeat = Heartbeat(settings, database, instance_id)
         self.dispatcher = Dispatcher(self.resources, self.heartbeat)
-        self.watchdog = Watchdog()
+        self.watchdog = Watchdog(observer.ticked)
         self.ops = Operations(self.resources, authorizer, self.dispatcher)
 
         self.api = Api(
-            [*probes.routes, *openapi.routes, *sdk.routes, *agui.routes], settings, self.ops, authenticator
+            [*probes.routes, *metrics.routes(observer.metrics), *openapi.routes, *sdk.routes, *agui.routes],
+            settings,
+            self.ops,
+            authenticator,
         )
         self._custom_app = _custom_app(settings, self.api, authenticator, self.ops)
         self._document = cache(self._describe)
         self._app: App = Origins(self._custom_app or self.api, settings, self.api.find)
+        if observer.metrics:
+            self._app = metrics.CountRequests(self._app, self.api, observer.metrics)
         self._app = RequestLog(self._app, settings)
         self._loops: list[Callable[[], Awaitable[None]]] = [
             partial(wakeups.run, self._on_wake),
@@ -143,6 +151,7 @@ class Server:
             await self.dispatcher.recover_own()
             if self._custom_app:  # around the queue, because graphs use what its lifespan opens
                 await stack.enter_async_context(self._custom_app.running())
+            await stack.enter_async_context(self.resources.observer.running())
             await stack.enter_async_context(_in_background(self._loops))
             stack.callback(self.resources.hub.close)
             stack.push_async_callback(self.dispatcher.drain, hurry)

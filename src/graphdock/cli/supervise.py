@@ -18,6 +18,7 @@ from graphdock.cli.sockets import close, listen, port_of
 from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError
 from graphdock.telemetry.logs import configure_logs
+from graphdock.telemetry.workers import forget_worker, shared_metrics
 
 log = structlog.get_logger(__name__)
 
@@ -44,6 +45,8 @@ def run(launch: Launch, *, reload: bool = False) -> None:
 
             Reloader(launch, settings, sockets).run()
         elif settings.workers > 1:
+            if settings.metrics.enabled:
+                launch = replace(launch, overrides=launch.overrides | stack.enter_context(shared_metrics()))
             _run_workers(launch, settings, sockets)
         else:
             run_instance(launch, sockets, lambda: banner.announce(settings, port_of(sockets)))
@@ -104,6 +107,7 @@ def _run_workers(launch: Launch, settings: Settings, sockets: list[socket.socket
                 if slot.child and slot.child.exit_code is not None and not stopping:
                     if not serving:
                         raise ConfigError(slot.child.failure)
+                    forget_worker(launch.overrides, slot.child.process.pid)
                     _replace(slot, slot.child)
             time.sleep(TICK_S)
     finally:

@@ -1,10 +1,10 @@
 """Logs, traces and metrics: their variables, and the entries of the `observability` key."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, SecretStr, field_validator
+from pydantic import BeforeValidator, SecretStr, field_validator, model_validator
 
-from graphdock.config.section import REQUIRED, Section, Variables, key, variable
+from graphdock.config.section import Section, Variables, key, variable
 
 
 def _split(value: Any) -> Any:
@@ -38,16 +38,35 @@ class Traces(Variables):
     targets: list[Literal["LANGFUSE", "PHOENIX", "GENERIC"]] = variable(
         list, "OTEL_TARGETS", "Comma-separated `LANGFUSE`, `PHOENIX`, `GENERIC`. Each gets every span."
     )
-    service_name: str = variable("graphdock", "OTEL_SERVICE_NAME", "The service's name in traces.")
+    exporters: list[Literal["otlp", "console", "none"]] = variable(
+        list,
+        "OTEL_TRACES_EXPORTER",
+        "The standard switch: `otlp` adds `GENERIC`, and `console` prints spans.",
+    )
+    disabled: bool = variable(False, "OTEL_SDK_DISABLED", "Send no spans, whatever else is set.")
+    service_name: str | None = variable(
+        None, "OTEL_SERVICE_NAME", "The service's name in traces. Without it, `graphdock`."
+    )
     console: bool = variable(False, "OTEL_CONSOLE_EXPORT", "Also print spans.")
     otlp_endpoint: str | None = variable(
         None, "OTEL_EXPORTER_OTLP_ENDPOINT", "The `GENERIC` collector.", repr=False
     )
-    otlp_headers: SecretStr | None = variable(
-        None, "OTEL_EXPORTER_OTLP_HEADERS", "Its headers, as `k=v,k=v`."
+    otlp_traces_endpoint: str | None = variable(
+        None,
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+        "Replaces it with a URL that is used as it is.",
+        repr=False,
     )
-    langfuse_url: str = variable(
-        "http://localhost:3000", "LANGFUSE_BASE_URL LANGFUSE_HOST", "Langfuse's address."
+    otlp_headers: SecretStr | None = variable(
+        None, "OTEL_EXPORTER_OTLP_TRACES_HEADERS OTEL_EXPORTER_OTLP_HEADERS", "Its headers, as `k=v,k=v`."
+    )
+    otlp_protocol: str = variable(
+        "http/protobuf",
+        "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL OTEL_EXPORTER_OTLP_PROTOCOL",
+        "`GENERIC` refuses any other.",
+    )
+    langfuse_url: str | None = variable(
+        None, "LANGFUSE_BASE_URL LANGFUSE_HOST", "Langfuse's address. Without it, `http://localhost:3000`."
     )
     langfuse_public_key: str | None = variable(None, "LANGFUSE_PUBLIC_KEY", "Langfuse's public key.")
     langfuse_secret_key: SecretStr | None = variable(None, "LANGFUSE_SECRET_KEY", "Langfuse's secret key.")
@@ -55,6 +74,7 @@ class Traces(Variables):
         "http://127.0.0.1:6006/v1/traces", "PHOENIX_COLLECTOR_ENDPOINT", "Phoenix's collector."
     )
     phoenix_api_key: SecretStr | None = variable(None, "PHOENIX_API_KEY", "Phoenix's key.")
+    phoenix_project: str | None = variable(None, "PHOENIX_PROJECT_NAME", "The project in Phoenix.")
 
     @field_validator("targets", mode="before")
     @classmethod
@@ -62,17 +82,32 @@ class Traces(Variables):
         names = (name.upper() for name in _split(targets))
         return list(dict.fromkeys("GENERIC" if name in ("OTLP", "DEFAULT") else name for name in names))
 
+    @field_validator("exporters", mode="before")
+    @classmethod
+    def _lower_case(cls, exporters: Any) -> Any:
+        return [name.lower() for name in _split(exporters)]
+
 
 class Metrics(Variables):
     enabled: bool = variable(False, "ENABLE_PROMETHEUS_METRICS", "Serve `/metrics`.")
 
 
+_NOT_SERVED = {
+    "GCP_TRACE": "graphdock has no client for Google Cloud Trace. Remove the entry, and set OTEL_TARGETS=GENERIC "
+    "with an OpenTelemetry Collector that exports to Google Cloud",
+    "GCP_LOGGING": "graphdock ships no logs to Google Cloud Logging. Remove the entry: it writes JSON lines to "
+    "standard error, which Cloud Run and GKE collect",
+}
+
+
 class Observer(Section):
     provider: Literal["LANGFUSE", "LANGSMITH", "PHOENIX", "GCP_TRACE", "GCP_LOGGING"] = key(
-        REQUIRED, "Where traces go."
+        "LANGFUSE", "Where traces go. The two of Google Cloud stop the start, unless they are disabled."
     )
     enabled: bool = key(True, "Whether this entry counts.")
-    config: dict[str, Any] = key(dict, "The provider's own settings.", repr=False)
+    config: dict[str, Any] = key(
+        dict, "The provider's own settings; see [Observability](observability.md).", repr=False
+    )
 
     @field_validator("config")
     @classmethod
@@ -80,3 +115,9 @@ class Observer(Section):
         from pydantic.alias_generators import to_snake
 
         return {to_snake(name): value for name, value in config.items()}
+
+    @model_validator(mode="after")
+    def _is_served(self) -> Self:
+        if self.enabled and self.provider in _NOT_SERVED:
+            raise ValueError(_NOT_SERVED[self.provider])
+        return self

@@ -19,6 +19,7 @@ from graphdock.auth.quoting import unquoted
 from graphdock.engine import run_config
 from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.journal import Journal
+from graphdock.engine.observer import Watch
 from graphdock.engine.outcome import Outcome, describe, output_keys, read_state, to_ending
 from graphdock.engine.parts import Dispatches, Parts
 from graphdock.engine.resources import Resources
@@ -59,6 +60,8 @@ class Attempt:
         self._term = heartbeat.term
         self._loop = resources.database.loop
         self._last_state = claim.thread.state
+        self._waited_s = claim.waited_s
+        self._stored = (Outcome("pending"), Receipt(held=False))
         self._ledger = Ledger(resources.database, claim.thread, run.run_id)
         self._live = resources.hub.open_live(run, claim.thread.epoch)
         self._journal = Journal(resources, batcher, run, self._ledger, self._live, self._heed)
@@ -79,13 +82,11 @@ class Attempt:
 
     async def carry_out(self) -> Receipt:
         run = self.run
-        structlog.contextvars.bind_contextvars(
-            run_id=run.run_id, thread_id=run.thread_id, graph_id=run.graph_id
-        )
+        watch = Watch(self._resources.observer, run, self._waited_s)
         closing: list[Event] = []
         result: Result | None = None
         self._emit("metadata", (), wire.dumps({"run_id": run.run_id, "attempt": run.attempt}))
-        executing = self._loop.create_task(self._execute())
+        executing = self._loop.create_task(self._execute(watch))
         try:
             receipt, closing, result = await self._settle(await self._outcome)
             return receipt
@@ -93,6 +94,7 @@ class Attempt:
             self._resources.hub.close_live(run.thread_id, self._live, closing, result)
             if not executing.done() and self._stop_reason:
                 executing.cancel()
+            watch.ended(*self._stored)
 
     def _heed(self, answer: Receipt | Exception) -> None:
         if isinstance(answer, Exception):
@@ -113,10 +115,10 @@ class Attempt:
             self._live.append(mode, namespace, data)
             self._journal.event_added()
 
-    async def _execute(self) -> None:
+    async def _execute(self, watch: Watch) -> None:
         outcome = None
         try:
-            caller = run_config.caller_of(self.run)
+            caller = watch.traced(run_config.caller_of(self.run))
             current_caller.set(caller)
             config, context = run_config.config_of(self.run, caller), run_config.context_of(self.run)
             self._cancellable = None if self._stop_reason else asyncio.current_task()
@@ -128,7 +130,7 @@ class Attempt:
                 user=caller.user if caller.signed_in else None,
                 store=self._resources.store,
             ) as graph:
-                outcome = await self._execute_graph(graph, config, context)
+                outcome = await self._execute_graph(graph, watch.named(config), context)
         except (Exception, asyncio.CancelledError, SystemExit) as error:
             if outcome is None:
                 outcome = self._interrupted_by(error)
@@ -269,7 +271,8 @@ class Attempt:
         run, live = self.run, self._live
         ending = to_ending(outcome, run, self._ledger, self._resources.serde)
         if outcome.status == "pending":
-            return await self._journal.save(ending), [], None
+            self._stored = (outcome, await self._journal.save(ending))
+            return self._stored[1], [], None
         end = {
             "status": outcome.status,
             "paused": outcome.paused,
@@ -278,6 +281,7 @@ class Attempt:
         closing = [live.make("error", (), wire.dumps(outcome.error))] if outcome.error else []
         closing.append(live.make("end", (), wire.dumps(end)))
         receipt = await self._journal.save(ending, closing, state=with_state and not run.spec.temporary)
+        self._stored = (outcome, receipt)
         if not receipt.held or receipt.cancel == "rollback":
             return receipt, [], None
         return receipt, closing, outcome.output

@@ -182,6 +182,7 @@ class Dispatcher:
     async def _requeue(self, strays: list[queue.Stray]) -> None:
         if strays and (count := await self._database.write(partial(queue.requeue, attempts=strays))):
             log.warning("Runs that lost their instance are queued again", count=count)
+            self._resources.observer.recovered(count)
             self.announce()
 
     async def drain(self, hurry: asyncio.Event) -> None:

@@ -8,6 +8,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.store.base import BaseStore
 
 from graphdock.config.settings import Settings
+from graphdock.engine.observer import Observer
 from graphdock.events.hub import Hub
 from graphdock.events.wakeups import Wakeups
 from graphdock.project.graphs import Graphs
@@ -27,6 +28,7 @@ class Resources:
     hub: Hub
     wakeups: Wakeups
     guards: Guards = field(default_factory=Guards)
+    observer: Observer = field(default_factory=Observer)
 
     def attach(self, graph: Any, saver: ThreadSaver) -> Any:
         """A copy of `graph` on the server's storage."""

@@ -6,6 +6,7 @@ import sysconfig
 import threading
 import time
 import traceback
+from collections.abc import Callable
 
 import structlog
 
@@ -17,9 +18,9 @@ _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
 
 class Watchdog:
-    def __init__(self) -> None:
-        self.lag_s = 0.0
-        """How late the loop's last tick was."""
+    def __init__(self, on_tick: Callable[[float], None]) -> None:
+        """`on_tick` is told how many seconds late each tick is."""
+        self._on_tick = on_tick
         self._ticked_at = time.monotonic()
 
     async def run(self) -> None:
@@ -32,7 +33,8 @@ class Watchdog:
             while True:
                 await asyncio.sleep(_TICK_S)
                 moment = time.monotonic()
-                self.lag_s, self._ticked_at = max(0, moment - self._ticked_at - _TICK_S), moment
+                self._on_tick(max(0, moment - self._ticked_at - _TICK_S))
+                self._ticked_at = moment
         finally:
             stopped.set()
 

@@ -1,10 +1,13 @@
 """Whether this instance can do its work. Anyone may ask."""
 
 import asyncio
+from contextlib import suppress
 
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
 from graphdock.errors import DatabaseUnavailable, Unavailable
+from graphdock.records import Backlog
+from graphdock.storage import backlog
 
 _PING_S = 2
 _START_WAIT_S = 10
@@ -34,6 +37,14 @@ class Health:
         if self._dispatcher.draining:
             states["instance"] = "draining"
         return states["database"] == "ok" and not self._dispatcher.draining, states
+
+    async def backlog(self) -> list[Backlog] | None:
+        """None if the database does not answer."""
+        if self.started.is_set():
+            with suppress(TimeoutError, DatabaseUnavailable):
+                async with asyncio.timeout(_PING_S):
+                    return await self._resources.database.read(backlog.by_graph)
+        return None
 
     async def _reaches_database(self) -> bool:
         try:

@@ -141,7 +141,10 @@ def _extras(settings: Settings, project: Path) -> str:
     guards = [*settings.guardrails.input, *settings.guardrails.output]
     needed = {
         "search": settings.store.index or settings.guardrails.model or any(guard.model for guard in guards),
-        "otel": settings.traces.targets or settings.traces.console or settings.observability,
+        "otel": settings.traces.targets
+        or settings.traces.exporters
+        or settings.traces.console
+        or settings.observability,
         "mcp": settings.mcp_servers,
         "crypto": settings.aes_key,
     }

@@ -31,6 +31,8 @@ class Claim(NamedTuple):
 
     run: Run
     thread: Thread
+    waited_s: float = 0
+    """Since the run first became due."""
 
 
 def _claimable(connection: Connection) -> str:
@@ -51,7 +53,8 @@ async def next_due_in(connection: Connection, claimant: Claimant) -> float | Non
 
 async def claim(connection: Connection, claimant: Claimant, limit: int) -> list[Claim]:
     rows = await connection.rows(
-        f"SELECT {threads.COLUMNS}, {runs.COLUMNS} FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id "
+        f"SELECT {threads.COLUMNS}, {runs.COLUMNS}, {{now}} - r.not_before "
+        "FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id "
         f"WHERE r.ready_at <= {{now}} AND {_claimable(connection)} ORDER BY r.ready_at LIMIT $2 "
         "FOR UPDATE SKIP LOCKED",
         claimant.graph_ids,
@@ -59,20 +62,21 @@ async def claim(connection: Connection, claimant: Claimant, limit: int) -> list[
     )
     claims, moment = [], now()
     for row in rows:
-        thread, run = threads.from_row(row), runs.from_row(connection, row[threads.WIDTH :])
+        thread, run = threads.from_row(row), runs.from_row(connection, row[threads.WIDTH : -1])
         thread.epoch += 1
         run.status, run.attempt, run.started_at = "running", run.attempt + 1, run.started_at or moment
-        claims.append(Claim(run, thread))
+        claims.append(Claim(run, thread, row[-1] / SECOND))
     await connection.many(
         "UPDATE gd.runs SET status = 'running', attempt = $2, started_at = $3, instance_id = $4, ready_at = NULL, "
         "deadline = {now} + $5 WHERE run_id = $1",
         [
             (run.run_id, run.attempt, run.started_at, claimant.instance_id, claimant.timeout)
-            for run, _ in claims
+            for run, *_ in claims
         ],
     )
     await connection.many(
-        "UPDATE gd.threads SET epoch = $2 WHERE thread_id = $1", [(t.thread_id, t.epoch) for _, t in claims]
+        "UPDATE gd.threads SET epoch = $2 WHERE thread_id = $1",
+        [(t.thread_id, t.epoch) for _, t, _ in claims],
     )
     return claims
 
