@@ -5,9 +5,11 @@ import sys
 import typer
 
 from graphdock.cli import db
+from graphdock.cli.check import check
 from graphdock.cli.dev import dev
 from graphdock.cli.dockerfile import dockerfile
 from graphdock.cli.down import down
+from graphdock.cli.importing import import_
 from graphdock.cli.init import init
 from graphdock.cli.serve import serve
 from graphdock.cli.store import store_commands
@@ -29,9 +31,11 @@ def build_app() -> typer.Typer:
     app.command()(init)
     app.command()(dev)
     app.command()(serve)
+    app.command()(check)
     app.command()(up)
     app.command()(down)
     app.command()(dockerfile)
+    app.command("import")(import_)
     app.add_typer(db.app, name="db")
     app.add_typer(store_commands(), name="store")
     app.command()(version)

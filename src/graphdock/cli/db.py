@@ -1,4 +1,4 @@
-"""`graphdock db`: the database's schema."""
+"""`graphdock db`: the database's schema, and backups."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-app = typer.Typer(help="Show and change the database's schema.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Manage the database's schema, and back it up.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.callback()
@@ -96,6 +98,25 @@ def current(context: typer.Context, config: options.Config = None) -> None:
     missing = [str(step.number) for step in migrations.history() if step.number not in done]
     state = f"behind; `graphdock db upgrade` applies {', '.join(missing)}" if missing else "head"
     typer.echo(f"{max(done, default='base')} ({state})")
+
+
+@app.command()
+def backup(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(dir_okay=False, help="The file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace that file if it exists.")] = False,
+    config: options.Config = None,
+) -> None:
+    """Copy the SQLite database, also while it is being served."""
+    from graphdock.storage.backup import back_up
+
+    database = settings_of(context, config).database
+    if database.url:
+        raise ConfigError(
+            f"The database is PostgreSQL. Back it up with `pg_dump --schema={database.schema}`."
+        )
+    back_up(database.sqlite_path, path, replace=force)
+    typer.echo(f"Copied {database.sqlite_path} to {path} ({path.stat().st_size / 1e6:.1f} MB).")
 
 
 @app.command()

@@ -7,11 +7,12 @@ from graphdock import wire
 from graphdock.auth.scope import Scope
 from graphdock.errors import NotFound
 from graphdock.records import Assistant, Page, now
+from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
-_FIELDS = [
+FIELDS = [
     "assistant_id",
     "owner",
     "version",
@@ -23,17 +24,17 @@ _FIELDS = [
     "metadata",
     "settings",
 ]
-_COLUMNS = ", ".join(_FIELDS)
-_INSERT = f"({_COLUMNS}) VALUES ({placeholders(len(_FIELDS))}) ON CONFLICT DO NOTHING"
+_COLUMNS = ", ".join(FIELDS)
+_INSERT = f"({_COLUMNS}) VALUES ({placeholders(len(FIELDS))}) ON CONFLICT DO NOTHING"
 
 
 def _from_row(connection: Connection, row: Row) -> Assistant:
     return Assistant(*row[:8], wire.loads(row[8]), *connection.blobs.open_json(row[9]))  # type: ignore[call-arg]
 
 
-def _to_row(connection: Connection, assistant: Assistant) -> Row:
-    settings = connection.blobs.seal_json((assistant.config, assistant.context))
-    return (*(getattr(assistant, name) for name in _FIELDS[:8]), json_text(assistant.metadata), settings)
+def to_row(blobs: Blobs, assistant: Assistant) -> Row:
+    settings = blobs.seal_json((assistant.config, assistant.context))
+    return (*(getattr(assistant, name) for name in FIELDS[:8]), json_text(assistant.metadata), settings)
 
 
 async def _select(
@@ -58,7 +59,7 @@ async def get_many(connection: Connection, assistant_ids: list[str]) -> dict[str
 
 async def insert_if_absent(connection: Connection, assistant: Assistant) -> bool:
     """Whether `assistant` is the stored one."""
-    row = _to_row(connection, assistant)
+    row = to_row(connection.blobs, assistant)
     if await connection.rows(f"INSERT INTO gd.assistants {_INSERT} RETURNING 1", *row):
         await connection.run(f"INSERT INTO gd.assistant_versions {_INSERT}", *row)
         return True
@@ -91,7 +92,7 @@ async def add_version(
     )
     new = replace(change(old), version=highest + 1, updated_at=at)
     await connection.run(
-        f"INSERT INTO gd.assistant_versions {_INSERT}", *_to_row(connection, replace(new, created_at=at))
+        f"INSERT INTO gd.assistant_versions {_INSERT}", *to_row(connection.blobs, replace(new, created_at=at))
     )
     return await _overwrite(connection, new)
 
@@ -105,9 +106,9 @@ async def set_latest(connection: Connection, assistant_id: str, scope: Scope, ve
 
 
 async def _overwrite(connection: Connection, assistant: Assistant) -> Assistant:
-    changes = ", ".join(f"{name} = ${n}" for n, name in enumerate(_FIELDS[1:], 2))
+    changes = ", ".join(f"{name} = ${n}" for n, name in enumerate(FIELDS[1:], 2))
     await connection.run(
-        f"UPDATE gd.assistants SET {changes} WHERE assistant_id = $1", *_to_row(connection, assistant)
+        f"UPDATE gd.assistants SET {changes} WHERE assistant_id = $1", *to_row(connection.blobs, assistant)
     )
     return assistant
 

@@ -12,6 +12,7 @@ from graphdock import wire
 from graphdock.auth.scope import Scope
 from graphdock.errors import NotFound
 from graphdock.records import SECOND, Page
+from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
@@ -39,27 +40,32 @@ class Cron:
     """The creator, and those secrets."""
 
 
-_FIELDS = [field.name for field in fields(Cron)]
-_COLUMNS = ", ".join(_FIELDS)
-_NEXT = f"${_FIELDS.index('next_run_date') + 1}"
+FIELDS = [field.name for field in fields(Cron)]
+_COLUMNS = ", ".join(FIELDS)
+_NEXT = f"${FIELDS.index('next_run_date') + 1}"
 
 
 def _from_row(connection: Connection, row: Row) -> Cron:
-    values = dict(zip(_FIELDS, row, strict=False))
+    values = dict(zip(FIELDS, row, strict=False))
     values["enabled"], values["metadata"] = bool(values["enabled"]), wire.loads(values["metadata"])
     for name in ("payload", "private"):
         values[name] = connection.blobs.open_json(values[name])
     return Cron(**values)
 
 
+def to_row(blobs: Blobs, cron: Cron) -> Row:
+    return (
+        *(getattr(cron, name) for name in FIELDS[:-3]),
+        *(json_text(cron.metadata), blobs.seal_json(cron.payload), blobs.seal_json(cron.private)),
+    )
+
+
 async def save(connection: Connection, cron: Cron) -> None:
-    seal = connection.blobs.seal_json
-    changes = ", ".join(f"{name} = excluded.{name}" for name in (*_FIELDS[1:], "due_at"))
+    changes = ", ".join(f"{name} = excluded.{name}" for name in (*FIELDS[1:], "due_at"))
     await connection.run(
-        f"INSERT INTO gd.crons ({_COLUMNS}, due_at) VALUES ({placeholders(len(_FIELDS))}, {_NEXT}) "
+        f"INSERT INTO gd.crons ({_COLUMNS}, due_at) VALUES ({placeholders(len(FIELDS))}, {_NEXT}) "
         f"ON CONFLICT (cron_id) DO UPDATE SET {changes}",
-        *(getattr(cron, name) for name in _FIELDS[:-3]),
-        *(json_text(cron.metadata), seal(cron.payload), seal(cron.private)),
+        *to_row(connection.blobs, cron),
     )
 
 

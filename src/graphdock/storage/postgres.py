@@ -33,7 +33,7 @@ def _translate(sql: str, schema: str) -> str:
     return re.sub(r"\bgd\.", f'"{schema}".', sql).replace("{now}", _NOW)
 
 
-class _RawConnection(asyncpg.Connection):
+class PoolerSafeConnection(asyncpg.Connection):
     def _get_unique_id(self, prefix: str) -> str:
         # asyncpg counts from 1 in each process. Behind a pooler, such a name could mean another process's SQL.
         return f"graphdock_{prefix}_{secrets.token_hex(8)}"
@@ -96,7 +96,7 @@ class PostgresDatabase(Database):
                 await asyncio.sleep(0.5)
 
     async def _connect(self) -> Any:
-        return await asyncpg.connect(connection_class=_RawConnection, **self._arguments)
+        return await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []

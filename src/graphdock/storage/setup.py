@@ -8,10 +8,11 @@ from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError, Unreadable
 from graphdock.storage import migrations
 from graphdock.storage.blobs import Blobs
-from graphdock.storage.cipher import make_cipher
+from graphdock.storage.cipher import Cipher, make_cipher
 from graphdock.storage.database import Connection, Database
 
 _CLEAR = b"clear"
+_KEY_PROOF = "SELECT value FROM gd.settings WHERE name = 'key'"
 
 
 def make_database(settings: Settings, *, pool_size: int | None = None, patience_s: float = 8) -> Database:
@@ -60,7 +61,16 @@ async def _check_key(connection: Connection) -> None:
     cipher = connection.blobs.cipher
     proof = cipher.encrypt(_CLEAR) if cipher else _CLEAR
     await connection.run("INSERT INTO gd.settings VALUES ('key', $1) ON CONFLICT DO NOTHING", proof)
-    stored = await connection.value("SELECT value FROM gd.settings WHERE name = 'key'")
+    await refuse_wrong_key(connection, cipher)
+
+
+async def is_encrypted(connection: Connection) -> bool:
+    return await connection.value(_KEY_PROOF) not in (None, _CLEAR)
+
+
+async def refuse_wrong_key(connection: Connection, cipher: Cipher | None) -> None:
+    if (stored := await connection.value(_KEY_PROOF)) is None:
+        return
     if cipher is None:
         if stored != _CLEAR:
             raise ConfigError(

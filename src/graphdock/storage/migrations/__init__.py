@@ -39,7 +39,7 @@ def history() -> list[Migration]:
 
 
 async def applied(database: Database) -> list[int]:
-    return await database.read(lambda connection: _applied(connection, database.schema))
+    return await database.read(lambda connection: applied_on(connection, database.schema))
 
 
 async def missing(database: Database) -> list[Migration]:
@@ -80,7 +80,7 @@ async def downgrade(database: Database, keep: int) -> list[Migration]:
     return await database.write(work, bulk=True)
 
 
-async def _applied(connection: Connection, schema: str) -> list[int]:
+async def applied_on(connection: Connection, schema: str) -> list[int]:
     if connection.dialect == "sqlite":
         exists = await connection.value("SELECT 1 FROM sqlite_master WHERE name = 'migrations'")
     else:
@@ -98,7 +98,7 @@ async def _lock(connection: Connection, schema: str) -> list[int]:
     await connection.script(
         "CREATE TABLE IF NOT EXISTS gd.migrations (number INTEGER PRIMARY KEY, applied_at BIGINT NOT NULL)"
     )
-    return await _applied(connection, schema)
+    return await applied_on(connection, schema)
 
 
 async def _execute(connection: Connection, sql: str) -> None:

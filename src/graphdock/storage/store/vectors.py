@@ -56,6 +56,10 @@ async def delete(connection: Connection, addresses: Sequence[Row]) -> None:
     await connection.many("DELETE FROM gd.store_vectors WHERE namespace = $1 AND key = $2", addresses)
 
 
+async def has_pgvector(connection: Connection) -> bool:
+    return bool(await connection.value("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"))
+
+
 async def contents(connection: Connection) -> Contents | None:
     """None if there is no table."""
     stored = await connection.value("SELECT value FROM gd.settings WHERE name = 'store.index'")

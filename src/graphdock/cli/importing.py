@@ -1,0 +1,110 @@
+"""`graphdock import`."""
+
+import re
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from graphdock.cli import options
+from graphdock.errors import ConfigError
+
+if TYPE_CHECKING:
+    from graphdock.importing.job import Tally
+
+
+def import_(
+    source: Annotated[
+        str | None,
+        Argument(envvar="IMPORT_SOURCE", help="A PostgreSQL URL or a SQLite file. Else Idun's db_url."),
+    ] = None,
+    config: options.Config = None,
+    env_file: options.EnvFile = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Read and check everything, and write nothing.")
+    ] = False,
+    schema: Annotated[str, Option(help="The source's PostgreSQL schema.")] = "public",
+    graph: Annotated[str | None, Option(help="For a saver's database: the graph of its threads.")] = None,
+    owner: Annotated[str | None, Option(help="For a saver's database: whose its threads become.")] = None,
+    owner_key: Annotated[
+        str | None,
+        Option(help="For a saver's database: the key of checkpoint metadata that names the owner."),
+    ] = None,
+    unprefix_store: Annotated[
+        bool, Option("--unprefix-store", help="Take Aegra's users/anonymous off store namespaces.")
+    ] = False,
+) -> None:
+    """Copy threads and all else from Aegra, a LangGraph saver or another graphdock database."""
+    from graphdock.cli.launch import Launch
+    from graphdock.importing.job import Request, Tally
+    from graphdock.importing.run import run_import
+    from graphdock.telemetry.logs import configure_logs
+
+    settings = Launch(command="import", config=config, env_file=env_file).settings()
+    configure_logs(settings)
+    if settings.database.temporary:
+        raise ConfigError("The `memory` checkpointer keeps nothing. Set DATABASE_URL, or choose `sqlite`.")
+    place = _place(source or settings.idun_database)
+    tally = Tally(_Progress())
+    try:
+        run_import(settings, Request(place, schema, dry_run, graph, owner, owner_key, unprefix_store), tally)
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. Run the same command again to go on.", err=True)
+        raise typer.Exit(130) from None
+    database = settings.database
+    target = f"PostgreSQL (schema {database.schema})" if database.url else str(database.sqlite_path)
+    _summarise(tally, target, dry_run)
+    raise typer.Exit(1 if tally.failures else 0)
+
+
+def _place(source: str | None) -> str | Path:
+    from graphdock.config.database import sqlite_file
+
+    if not source:
+        raise ConfigError("Name the source: a PostgreSQL URL or a SQLite file.")
+    if re.match(r"(?i)postgres(ql)?(\+\w+)?://", source):
+        return source
+    path = sqlite_file(source, Path.cwd(), "The source") if "://" in source else Path(source).expanduser()
+    return path.resolve()
+
+
+class _Progress:
+    """One line that rewrites itself on a terminal, and otherwise a line every few seconds."""
+
+    def __init__(self) -> None:
+        self._shown_at = 0.0
+
+    def __call__(self, kind: str, done: int, total: int) -> None:
+        live = sys.stderr.isatty()
+        if live or done == total or time.monotonic() - self._shown_at > 5:
+            self._shown_at = time.monotonic()
+            typer.echo(
+                "\r" * live + f"{kind}s: {done:,} of {total:,}", err=True, nl=not live or done == total
+            )
+
+
+def _summarise(tally: "Tally", target: str, dry_run: bool) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(
+        "", "To import" if dry_run else "Imported", "Already here", "Failed", box=None, pad_edge=False
+    )
+    for kind, counts in tally.counts.items():
+        table.add_row(
+            f"{kind.capitalize()}s", *(f"{counts[name]:,}" for name in ("imported", "present", "failed"))
+        )
+    typer.echo(
+        f"\nFrom {tally.source} into {target}" + (". A dry run: nothing was written." if dry_run else "")
+    )
+    Console().print(table)
+    for note, count in tally.notes.items():
+        if count:
+            typer.secho(note.format(f"{count:,}"), fg="yellow")
+    for failure in tally.failures:
+        typer.secho(f"Not imported: {failure}", fg="red")
+    if more := sum(counts["failed"] for counts in tally.counts.values()) - len(tally.failures):
+        typer.secho(f"Not imported: {more:,} more", fg="red")

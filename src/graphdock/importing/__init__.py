@@ -1,0 +1,1 @@
+"""`graphdock import`. The source is only read, and what is copied once stays copied."""
