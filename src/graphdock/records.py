@@ -177,6 +177,7 @@ class Event(NamedTuple):
 
     - `metadata`: `{run_id, attempt}`, first in each attempt.
     - `dispatch`: `{name, data}` from `dispatch_custom_event`.
+    - `lifecycle`: `{event, namespace, graph_name, tool_call_id?, error?}` as a subgraph starts or ends.
     - `error`: `{error, message}`, just before the `end` of a failed run.
     - `end`: `{status, paused, interrupts}`, last in each run. `status` is the run's, `paused` is true at an
       interrupt or a breakpoint, and `interrupts` is `[{id, value}]`.
@@ -188,3 +189,5 @@ class Event(NamedTuple):
     mode: str
     namespace: tuple[str, ...]
     data: bytes
+    at: int = 0
+    """When it happened, in milliseconds since the Unix epoch. If it is 0, the log fills it in."""

@@ -36,6 +36,8 @@ from graphdock.project.mcp_tools import reach_mcp_servers
 from graphdock.project.modules import prepare_imports
 from graphdock.project.prompts import prompt_warnings
 from graphdock.protocols import agui, sdk
+from graphdock.protocols.sdk import v2
+from graphdock.protocols.sdk.own_client import install_loopback
 from graphdock.protocols.sdk.webhooks import webhook_body
 from graphdock.records import new_id
 from graphdock.storage import idun_tables
@@ -64,6 +66,7 @@ class Server:
         destinations = prepare_tracing(settings)
         prepare_imports(settings)
         install_aliases()
+        self._loopback = install_loopback(settings)
         make_current(settings)
         for warning in (*prompt_warnings(settings), *reach_mcp_servers()):
             log.warning(warning)
@@ -88,7 +91,14 @@ class Server:
         self.ops = Operations(self.resources, authorizer, self.dispatcher)
 
         self.api = Api(
-            [*probes.routes, *metrics.routes(observer.metrics), *openapi.routes, *sdk.routes, *agui.routes],
+            [
+                *probes.routes,
+                *metrics.routes(observer.metrics),
+                *openapi.routes,
+                *sdk.routes,
+                *v2.served(settings),
+                *agui.routes,
+            ],
             settings,
             self.ops,
             authenticator,
@@ -149,6 +159,7 @@ class Server:
                 )
             await stack.enter_async_context(self.heartbeat.running())
             await self.dispatcher.recover_own()
+            stack.enter_context(self._loopback.serving(self))
             if self._custom_app:  # around the queue, because graphs use what its lifespan opens
                 await stack.enter_async_context(self._custom_app.running())
             await stack.enter_async_context(self.resources.observer.running())

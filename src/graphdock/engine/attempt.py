@@ -180,7 +180,7 @@ class Attempt:
             "context": context,
             "stream_mode": parts.modes,
             "output_keys": output_keys(graph, spec.whole_state),
-            "subgraphs": spec.subgraphs,
+            "subgraphs": parts.subgraphs,
             "interrupt_before": spec.interrupt_before,
             "interrupt_after": spec.interrupt_after,
             "durability": spec.durability,

@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 
 from graphdock import wire
+from graphdock.engine.lifecycle import Lifecycle
 from graphdock.engine.snapshots import checkpoint_event
 from graphdock.records import RunSpec
 
@@ -22,18 +23,26 @@ class Parts:
 
     def __init__(self, spec: RunSpec, emit: Emit) -> None:
         self.recorded = {"messages" if mode == "messages-tuple" else mode for mode in spec.stream_mode}
-        self.modes = [mode for mode in self.recorded | {"values", "updates"} if mode not in _OURS]
+        self._lifecycle = Lifecycle() if "lifecycle" in self.recorded else None
+        needed = {"values", "updates", "tasks"} if self._lifecycle else {"values", "updates"}
+        self.modes = [mode for mode in self.recorded | needed if mode not in _OURS]
         """What to ask LangGraph for."""
+        self.subgraphs = spec.subgraphs or self._lifecycle is not None
         self.values: Any = NOTHING
         """The root graph's latest output."""
         self.paused = False
-        self._subgraphs = spec.subgraphs
+        self._records_subgraphs = spec.subgraphs
         self._emit = emit
         self._metadata: tuple[Any, Any] = (None, None)
 
     def take(self, part: Any) -> str:
         """Return its mode."""
-        namespace, mode, payload = part if self._subgraphs else _ROOT + part
+        namespace, mode, payload = part if self.subgraphs else _ROOT + part
+        if self._lifecycle:
+            for path, change in self._lifecycle.changes(namespace, payload) if mode == "tasks" else ():
+                self._emit("lifecycle", path, wire.dumps(change))
+            if namespace and not self._records_subgraphs:
+                return str(mode)
         if mode == "messages":
             # Every token of a reply comes with the same metadata, which is several times its size.
             message, metadata = payload

@@ -49,7 +49,7 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
 
     applied = has_checkpoint or has_writes
     resume = spec.command.get("resume")
-    if resume is not None and not _names_interrupts(resume):
+    if resume is not None and not names_interrupts(resume):
         if run.answers is None and not applied:
             waiting = (await graph.aget_state(config)).interrupts
             run.answers = waiting[0].id if len(waiting) == 1 else None
@@ -68,7 +68,7 @@ async def require_checkpoint(ledger: Ledger, checkpoint: Json) -> None:
             raise NotFound("Checkpoint", checkpoint_id)
 
 
-def _names_interrupts(resume: Any) -> bool:
+def names_interrupts(resume: Any) -> bool:
     return isinstance(resume, dict) and bool(resume) and all(map(_INTERRUPT_ID.fullmatch, resume))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from graphdock.events.event import room
-from graphdock.records import EPOCH, Event, Result, Run
+from graphdock.records import EPOCH, Event, Result, Run, now
 
 _POSITION = itemgetter(0)
 _MOST_AT_ONCE = 512
@@ -30,7 +30,7 @@ class LiveLog:
         self._next = self.floor + 64
 
     def make(self, mode: str, namespace: tuple[str, ...], data: bytes) -> Event:
-        event = Event(self._next, self.run_id, mode, namespace, data)
+        event = Event(self._next, self.run_id, mode, namespace, data, now() // 1000)
         self._next += room(data)
         return event
 

@@ -211,7 +211,12 @@ class Assistants:
         value: Json = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
         scope = await self._authorizer.authorize(caller, "assistants", "search", value)
         return assistants.Query(
-            scope, list(self._graphs.ids), value["metadata"], value["graph_id"], value["name"]
+            scope,
+            list(self._graphs.ids),
+            value["metadata"],
+            value["graph_id"],
+            value["name"],
+            value["description"],
         )
 
     def _require_graph(self, graph_id: str) -> None:

@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
 
 from graphdock import wire
 from graphdock.records import Durability, Strategy, ThreadStatus
@@ -28,6 +36,9 @@ SortOrder = Annotated[
     Literal["asc", "desc"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
 ]
 IfExists = Literal["raise", "do_nothing"]
+Nodes = Annotated[
+    Literal["*"] | list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) and v != "*" else v)
+]
 StreamMode = Literal[
     "values",
     "updates",
@@ -97,9 +108,12 @@ class LangSmithTracing(Request):
 class AtCheckpoint(Request):
     checkpoint: Checkpoint | None = None
     checkpoint_id: Text | None = None
+    checkpoint_ns: Text = ""
 
     def coordinates(self) -> Json:
         given = self.checkpoint.coordinates() if self.checkpoint else {}
+        if self.checkpoint_ns:
+            given["checkpoint_ns"] = self.checkpoint_ns
         return given | {"checkpoint_id": self.checkpoint_id} if self.checkpoint_id else given
 
 
@@ -114,11 +128,13 @@ class RunRequest(AtCheckpoint):
     stream_mode: Annotated[list[StreamMode], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = [
         "values"
     ]
+    stream: bool = True
+    """Every run can be streamed. The route decides whether this reply is its stream."""
     stream_subgraphs: bool = False
     stream_resumable: bool = True
     """Every stream can be resumed."""
-    interrupt_before: Literal["*"] | list[str] | None = None
-    interrupt_after: Literal["*"] | list[str] | None = None
+    interrupt_before: Nodes | None = None
+    interrupt_after: Nodes | None = None
     durability: Durability | None = None
     checkpoint_during: bool | None = None
     strict_resume: bool = False
@@ -143,7 +159,9 @@ class RunRequest(AtCheckpoint):
 
 
 class Ttl(Request):
-    ttl: Annotated[float, Field(gt=0, le=10**9)] | None = None
+    ttl: Annotated[float, Field(gt=0, le=10**9)] | None = Field(
+        None, validation_alias=AliasChoices("ttl", "default_ttl")
+    )
     """Minutes."""
     strategy: Literal["delete", "keep_latest"] | None = None
 
@@ -164,8 +182,10 @@ class ThreadUpdate(Request):
 
 
 class ThreadCreate(ThreadUpdate):
-    thread_id: Id | None = None
-    if_exists: IfExists = "raise"
+    thread_id: Id | None = Field(None, validation_alias=AliasChoices("thread_id", "threadId"))
+    if_exists: IfExists = Field("raise", validation_alias=AliasChoices("if_exists", "ifExists"))
+    initial_state: Json | None = None
+    """Values that are applied before any supersteps. Both need `metadata.graph_id`."""
     supersteps: list[Superstep] | None = None
 
 
@@ -207,6 +227,7 @@ class AssistantFilter(Request):
     metadata: Metadata | None = None
     graph_id: Text | None = None
     name: Text | None = None
+    description: Text | None = None
 
 
 class AssistantSearch(AssistantFilter):

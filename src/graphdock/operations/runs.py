@@ -228,11 +228,23 @@ class Runs:
         )
 
     async def get(
-        self, caller: Caller, thread_id: str, run_id: str, *, or_gone: bool = False, action: str = "read"
+        self,
+        caller: Caller,
+        thread_id: str | None,
+        run_id: str,
+        *,
+        or_gone: bool = False,
+        action: str = "read",
     ) -> Run:
         """`or_gone` also finds a stateless run that has ended, for as long as its events are kept."""
-        scope = await self._threads.scope(caller, action, thread_id, run_id=run_id)
-        return await self._database.read(lambda c: runs.get(c, thread_id, run_id, scope, or_gone=or_gone))
+        home = thread_id or await self._database.read(lambda c: runs.thread_of(c, run_id))
+        scope = await self._threads.scope(caller, action, home, run_id=run_id)
+        return await self._database.read(lambda c: runs.get(c, home, run_id, scope, or_gone=or_gone))
+
+    async def annotate(self, caller: Caller, thread_id: str, run_id: str, notes: Json) -> None:
+        """Add to the run's metadata."""
+        scope = await self._threads.scope(caller, "update", thread_id, run_id=run_id)
+        await self._database.write(lambda c: runs.annotate(c, thread_id, run_id, scope, notes))
 
     async def of_thread(
         self,

@@ -82,9 +82,13 @@ class States:
         for update in (update for step in request.supersteps or () for update in step.updates):
             await self._guards.check_input(update.values, update.command)
         thread, is_new = await self._threads.create(caller, request)
-        if not (is_new and request.supersteps):
+        if not (is_new and (request.supersteps or request.initial_state)):
             return thread
-        steps = [[StateUpdate(_values_of(u), u.as_node) for u in step.updates] for step in request.supersteps]
+        steps = [
+            [StateUpdate(_values_of(u), u.as_node) for u in step.updates] for step in request.supersteps or ()
+        ]
+        if request.initial_state:
+            steps.insert(0, [StateUpdate(request.initial_state)])
         try:
             if not await self._engine.update_if_unchanged(await self._view(caller, thread), {}, steps):
                 raise Conflict(f"Thread {thread.thread_id!r} was changed before its supersteps were applied.")

@@ -134,6 +134,7 @@ class Query:
     metadata: Json | None = None
     graph_id: str | None = None
     name: str | None = None
+    description: str | None = None
 
 
 async def search(connection: Connection, query: Query, page: Page) -> list[Assistant]:
@@ -149,8 +150,9 @@ async def count(connection: Connection, query: Query) -> int:
 def _where(connection: Connection, query: Query) -> Where:
     where = Where(connection.dialect).scope(query.scope, or_ownerless=True).has(query.metadata)
     where.add("(owner IS NOT NULL OR graph_id = ANY({}))", query.graph_ids).equals(graph_id=query.graph_id)
-    if query.name and connection.dialect == "sqlite":
-        where.add("instr(casefold(name), casefold({})) > 0", query.name)
-    elif query.name:
-        where.add('strpos(lower(name COLLATE "default"), lower({})) > 0', query.name)
+    for column, part in (("name", query.name), ("COALESCE(description, '')", query.description)):
+        if part and connection.dialect == "sqlite":
+            where.add(f"instr(casefold({column}), casefold({{}})) > 0", part)
+        elif part:
+            where.add(f'strpos(lower({column} COLLATE "default"), lower({{}})) > 0', part)
     return where

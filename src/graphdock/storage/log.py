@@ -22,10 +22,10 @@ def to_rows(blobs: Blobs, thread_id: str, events: Sequence[Event]) -> list[Row]:
     ]
 
 
-def _batches(events: Sequence[Event]) -> Iterator[list[tuple[int, str, tuple[str, ...], bytes]]]:
+def _batches(events: Sequence[Event]) -> Iterator[list[tuple[int, str, tuple[str, ...], bytes, int]]]:
     batch, size = [], 0
-    for position, _, mode, namespace, data in events:
-        batch.append((position, mode, namespace, data))
+    for position, _, mode, namespace, data, at in events:
+        batch.append((position, mode, namespace, data, at or now() // 1000))
         size += len(data)
         if size >= BATCH_BYTES:
             yield batch
@@ -38,8 +38,8 @@ def from_row(blobs: Blobs, row: Row, after: int) -> list[Event]:
     run_id, blob = row
     batch = ormsgpack.unpackb(blobs.open(blob))
     return [
-        Event(position, run_id, mode, tuple(ns), data)
-        for position, mode, ns, data in batch
+        Event(position, run_id, mode, tuple(ns), data, at)
+        for position, mode, ns, data, at in batch
         if position > after
     ]
 

@@ -9,7 +9,8 @@ from graphdock.errors import Conflict, NotFound
 from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
 from graphdock.storage import log, threads, webhooks
 from graphdock.storage.database import Connection, Row
-from graphdock.storage.matching import Where
+from graphdock.storage.matching import Where, json_text
+from graphdock.wire import Json
 
 FIELDS = [field.name for field in fields(Run)]
 COLUMNS = ", ".join(f"r.{name}" for name in FIELDS)
@@ -42,6 +43,18 @@ async def get(
     ):
         return from_row(connection, row)
     raise NotFound("Run", run_id)
+
+
+async def thread_of(connection: Connection, run_id: str) -> str:
+    if thread_id := await connection.value("SELECT thread_id FROM gd.runs WHERE run_id = $1", run_id):
+        return str(thread_id)
+    raise NotFound("Run", run_id)
+
+
+async def annotate(connection: Connection, thread_id: str, run_id: str, scope: Scope, notes: Json) -> None:
+    await threads.lock(connection, [thread_id], scope)
+    metadata = (await get(connection, thread_id, run_id, scope)).metadata | notes
+    await connection.run("UPDATE gd.runs SET metadata = $2 WHERE run_id = $1", run_id, json_text(metadata))
 
 
 async def status_of(connection: Connection, run_id: str) -> RunStatus | None:

@@ -52,7 +52,8 @@ async def _report(call: Call, word: str, as_idun: bool = False) -> Response:
 @routes.get("/info", group="meta")
 async def info(call: Call) -> Json:
     """The server's version and features."""
-    flags = {"assistants": True, "crons": True, "strict_resume": True, "langsmith": False}
+    features = ("assistants", "crons", "strict_resume", "stream_lifecycle", "stream_namespaces")
+    flags = dict.fromkeys(features, True) | {"langsmith": False}
     return {
         "name": "graphdock",
         "version": version("graphdock"),

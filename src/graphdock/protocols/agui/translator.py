@@ -45,7 +45,7 @@ class Translator:
         return [started]
 
     def feed(self, events: list[Event]) -> list[Json]:
-        for _, _, mode, namespace, data in events:
+        for _, _, mode, namespace, data, _ in events:
             if mode == "messages":
                 self._replies.add(*wire.loads(data))
             elif mode == "tasks":

@@ -1,10 +1,11 @@
 """The LangGraph SDK's API."""
 
-from graphdock.protocols.sdk import assistants, crons, prune, runs, states, store, threads
+from graphdock.protocols.sdk import assistants, crons, prune, runs, states, store, thread_stream, threads
 
 routes = [
     *assistants.routes,
     *threads.routes,
+    *thread_stream.routes,
     *states.routes,
     *runs.routes,
     *crons.routes,

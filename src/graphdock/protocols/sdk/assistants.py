@@ -76,7 +76,8 @@ async def search_assistants(call: Call, body: AssistantSearchBody) -> Response:
 
 
 @routes.post("/assistants/count", returns=int)
-async def count_assistants(call: Call, body: AssistantFilter) -> int:
+async def count_assistants(call: Call, body: AssistantSearch) -> int:
+    """Takes the body of a search. Its page and its order do not change the count."""
     return await call.ops.assistants.count(call.caller, body)
 
 

@@ -16,8 +16,9 @@ _TEXT_FIELDS = ("content", "type", "id", "response_metadata")
 class Framer:
     """The frames of one stream. Their ids are positions, so they are the same on every replay."""
 
-    def __init__(self, modes: Collection[str], after: int = -1) -> None:
+    def __init__(self, modes: Collection[str], after: int = -1, namespaces: Collection[str] = ()) -> None:
         self._modes = modes
+        self._namespaces = [tuple(path.split("|")) if path else () for path in namespaces]
         self._after = after
         self._replies: dict[str, _Reply] = {}
 
@@ -28,7 +29,9 @@ class Framer:
 
     def frames(self, events: Iterable[Event]) -> bytes:
         frames: list[bytes] = []
-        for position, _, mode, namespace, data in events:
+        for position, _, mode, namespace, data, _ in events:
+            if self._namespaces and mode not in (*_ALWAYS, "end") and not self._is_wanted(mode, namespace):
+                continue
             suffix = "|" + "|".join(namespace) if namespace else ""
             if mode == "messages":
                 if "messages" in self._modes:
@@ -40,6 +43,13 @@ class Framer:
             elif (mode in self._modes or mode in _ALWAYS) and position > self._after:
                 frames.append(sse.frame(data, mode + suffix, position))
         return b"".join(frames)
+
+    def _is_wanted(self, mode: str, namespace: tuple[str, ...]) -> bool:
+        """A namespace takes in its subgraphs. Of the agents that its tools call, it takes only the lifecycle."""
+        belows = [namespace[len(path) :] for path in self._namespaces if namespace[: len(path)] == path]
+        if mode == "lifecycle":
+            return any(belows)
+        return any(not any(segment.startswith("tools:") for segment in below) for below in belows)
 
     def _partials(self, position: int, suffix: str, data: bytes) -> Iterator[bytes]:
         message, metadata = wire.loads(data)

@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
 from contextlib import aclosing
 from functools import partial
-from typing import Literal, Self
-from urllib.parse import quote
+from typing import Any, Literal, Self
+from urllib.parse import parse_qs, quote
 
 from langgraph_sdk import schema
 from pydantic import model_validator
+from pydantic.alias_generators import to_snake
 
 from graphdock import wire
 from graphdock.errors import Invalid, Unavailable
@@ -28,6 +29,20 @@ Action = Literal["interrupt", "rollback"]
 
 class BatchRun(RunRequest):
     thread_id: Id | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_spelling(cls, given: Any) -> Any:
+        """The JavaScript SDK sends a batch's options as its caller wrote them."""
+        if not isinstance(given, dict):
+            return given
+        return {to_snake(name): value for name, value in given.items()}
+
+
+class RunUpdate(Request):
+    status: Literal["interrupted", "cancelled"]
+    run_id: str | None = None
+    """The run in the path wins."""
 
 
 class RunsQuery(Query):
@@ -52,6 +67,14 @@ class CancelManyQuery(Query):
 
 class CancelQuery(CancelManyQuery):
     wait: bool = False
+    reason: Literal["taken"] | None = None
+    """Another run has taken over this one's input. Its `cancel_reason` then starts with `taken:`."""
+
+    @model_validator(mode="after")
+    def _keeps_the_run(self) -> Self:
+        if self.reason and self.action == "rollback":
+            raise ValueError("a reason needs action=interrupt, because a rollback erases the run")
+        return self
 
 
 class DeleteRunQuery(Query):
@@ -125,6 +148,12 @@ async def get_run(call: Call, thread_id: str, run_id: str) -> Json:
     return await _view(call, await call.ops.runs.get(call.caller, thread_id, run_id))
 
 
+@routes.patch("/threads/{thread_id}/runs/{run_id}", returns=shapes.Run)
+async def update_run(call: Call, thread_id: str, run_id: str, body: RunUpdate) -> Json:
+    """Aegra's form of a cancel. Answers once the run has stopped."""
+    return views.run(await call.ops.runs.cancel(call.caller, thread_id, run_id, wait=True))
+
+
 @routes.delete("/threads/{thread_id}/runs/{run_id}", status=204)
 async def delete_run(call: Call, thread_id: str, run_id: str, query: DeleteRunQuery) -> Response:
     """Its checkpoints stay. An unfinished run needs `force`, which cancels it first."""
@@ -143,8 +172,11 @@ async def join_run(call: Call, thread_id: str, run_id: str, query: JoinQuery) ->
     )
 
 
+@routes.get("/runs/{run_id}/stream", returns=EVENT_STREAM)
 @routes.get("/threads/{thread_id}/runs/{run_id}/stream", returns=EVENT_STREAM)
-async def join_run_stream(call: Call, thread_id: str, run_id: str, query: JoinStreamQuery) -> Response:
+async def join_run_stream(
+    call: Call, run_id: str, query: JoinStreamQuery, thread_id: str | None = None
+) -> Response:
     """Follows an unfinished run from its start. `Last-Event-ID` replays what follows that id, and `-1` all of it."""
     run = await _joined(call, thread_id, run_id, query)
     after = last_event_id(call.header("last-event-id") or query.last_event_id)
@@ -165,6 +197,8 @@ async def join_run_stream(call: Call, thread_id: str, run_id: str, query: JoinSt
 @routes.post("/threads/{thread_id}/runs/{run_id}/cancel", returns=shapes.Run, status=202)
 async def cancel_run(call: Call, thread_id: str, run_id: str, query: CancelQuery) -> Response:
     """`rollback` also erases the run and its checkpoints. With `wait`, the reply is 200 once the run has stopped."""
+    if query.reason:
+        await call.ops.runs.annotate(call.caller, thread_id, run_id, {views.CANCELLED_AS: query.reason})
     run = await call.ops.runs.cancel(call.caller, thread_id, run_id, query.action, wait=query.wait)
     return responses.json(views.run(run), 200 if query.wait else 202)
 
@@ -191,7 +225,7 @@ def last_event_id(text: str | None) -> int | None:
     return int(text)
 
 
-async def _joined(call: Call, thread_id: str, run_id: str, query: JoinQuery) -> Run:
+async def _joined(call: Call, thread_id: str | None, run_id: str, query: JoinQuery) -> Run:
     if query.cancel_on_disconnect:
         await call.ops.runs.get(call.caller, thread_id, run_id, or_gone=True, action="update")
     return await call.ops.runs.get(call.caller, thread_id, run_id, or_gone=True)
@@ -215,7 +249,7 @@ def _locations(run: Run, rejoin: str | None = None) -> dict[str, str]:
     return {"content-location": path} | ({"location": f"{path}/{rejoin}"} if rejoin else {})
 
 
-def _as_error(error: Exception) -> Json:
+def as_error(error: Exception) -> Json:
     if isinstance(error, Unavailable):
         raise error  # cuts the connection, and the client reconnects
     return {"error": type(error).__name__, "message": responses.explain(error)}
@@ -227,11 +261,13 @@ async def _output(call: Call, run: Run) -> AsyncGenerator[bytes, None]:
             async for result in waiting:
                 yield wire.dumps(views.output(result)) if result else b"\n"
     except Exception as error:
-        yield wire.dumps({"__error__": _as_error(error)})
+        yield wire.dumps({"__error__": as_error(error)})
 
 
 async def _frames(call: Call, run: Run, modes: Collection[str], after: int) -> AsyncGenerator[bytes, None]:
-    framer, replayed = Framer(modes, after), after == _NEVER
+    # The root's namespace is blank, which a query model would take for absent.
+    asked = parse_qs(call.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    framer, replayed = Framer(modes, after, asked.get("namespace", ())), after == _NEVER
     try:
         async with aclosing(call.ops.runs.events(run, after if replayed else framer.reads_from)) as batches:
             async for events in batches:
@@ -245,7 +281,7 @@ async def _frames(call: Call, run: Run, modes: Collection[str], after: int) -> A
                     yield frames
                 replayed = replayed or bool(events)
     except Exception as error:
-        yield sse.frame(wire.dumps(_as_error(error)), "error")
+        yield sse.frame(wire.dumps(as_error(error)), "error")
 
 
 async def _closing(call: Call, run: Run, events: list[Event], replayed: bool, after: int) -> bytes:

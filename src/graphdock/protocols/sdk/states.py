@@ -1,12 +1,21 @@
 """`/threads/{thread_id}/state` and `/history`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from graphdock import wire
-from graphdock.operations.requests import AtCheckpoint, Limit, StateEdit, Text
+from graphdock.operations.requests import (
+    AtCheckpoint,
+    Limit,
+    Metadata,
+    Request,
+    StateEdit,
+    Text,
+    ThreadUpdate,
+)
 from graphdock.protocols.sdk import views
+from graphdock.web import responses
 from graphdock.web.call import Call, Query
 from graphdock.web.routing import Routes
 from graphdock.wire import Json
@@ -36,7 +45,17 @@ class StateRequest(AtCheckpoint):
     select: list[StateField] | None = None
 
 
+class StateEditBody(StateEdit):
+    subgraphs: Literal[False] = False
+    """The reply holds no state. To edit a subgraph, name its checkpoint."""
+
+
+class StatePatch(Request):
+    metadata: Metadata
+
+
 class HistoryQuery(Query):
+    subgraphs: bool = False
     limit: Limit = 10
     before: Text | None = None
     checkpoint_ns: Text = ""
@@ -45,6 +64,7 @@ class HistoryQuery(Query):
 
 
 class HistoryRequest(AtCheckpoint):
+    subgraphs: bool = False
     limit: Limit = 10
     before: Annotated[Text | None, BeforeValidator(_checkpoint_id)] = None
     metadata: Json | None = None
@@ -70,7 +90,7 @@ async def get_state_at_checkpoint(call: Call, thread_id: str, body: StateRequest
 
 
 @routes.post("/threads/{thread_id}/state")
-async def update_state(call: Call, thread_id: str, body: StateEdit) -> Json:
+async def update_state(call: Call, thread_id: str, body: StateEditBody) -> Json:
     """Applies `values` as if `as_node` had returned them. At a past checkpoint, this forks the thread."""
     checkpoint = await call.ops.states.update(call.caller, thread_id, body)
     return {
@@ -78,6 +98,13 @@ async def update_state(call: Call, thread_id: str, body: StateEdit) -> Json:
         "configurable": checkpoint,
         "checkpoint_id": checkpoint["checkpoint_id"],
     }
+
+
+@routes.patch("/threads/{thread_id}/state", status=204)
+async def patch_state(call: Call, thread_id: str, body: StatePatch) -> responses.Response:
+    """Merges `metadata` into the thread's."""
+    await call.ops.threads.update(call.caller, thread_id, ThreadUpdate(metadata=body.metadata))
+    return responses.no_content()
 
 
 @routes.get("/threads/{thread_id}/history", returns=list[Json])
@@ -101,4 +128,8 @@ async def _history(
         metadata=asked.metadata,
         checkpoint=checkpoint,
     )
+    for index, state in enumerate(states if asked.subgraphs else ()):
+        if any(task["checkpoint"] for task in state["tasks"]):
+            place = {name: state["checkpoint"][name] for name in ("checkpoint_ns", "checkpoint_id")}
+            states[index] = await call.ops.states.get(call.caller, thread_id, place, subgraphs=True)
     return [views.state(state, asked.select) for state in states]

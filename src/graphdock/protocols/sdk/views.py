@@ -9,6 +9,8 @@ from graphdock.records import Assistant, Result, Run, Thread, iso
 from graphdock.wire import Json
 
 PATH = r"^(values|metadata|config|interrupts)(\.[^.\[\]]+|\[-?\d{1,9}\])*$"
+CANCELLED_AS = "cancelled_as"
+"""The key of a run's metadata that holds the reason that a client gave for a cancel."""
 _STEP = re.compile(r"\[(-?\d+)\]|([^.\[\]]+)")
 
 
@@ -59,7 +61,7 @@ def ttl(record: Thread) -> Json | None:
 
 
 def run(record: Run, result: Result | None = None) -> Json:
-    spec = record.spec
+    spec, reason = record.spec, record.metadata.get(CANCELLED_AS)
     return {
         "run_id": record.run_id,
         "thread_id": record.thread_id,
@@ -69,7 +71,7 @@ def run(record: Run, result: Result | None = None) -> Json:
         "status": record.status,
         "metadata": record.metadata,
         "multitask_strategy": record.multitask_strategy,
-        "cancel_reason": record.cancel,
+        "cancel_reason": f"{reason}:{record.cancel}" if reason and record.cancel else record.cancel,
         "kwargs": spec,
         "user_id": record.owner,
         "input": spec.input,
