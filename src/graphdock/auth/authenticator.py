@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 CALLER = "graphdock.caller"
 """The scope's entry for a caller who is known: set by an in-process call, or by `authenticate` itself."""
 
-_TRACE_HEADERS = {b"traceparent": "traceparent", b"tracestate": "tracestate"}
+_TRACE_HEADERS = {b"traceparent": "traceparent", b"tracestate": "tracestate", b"x-idun-user-id": "user"}
 _STORE_ACTIONS = {"put", "get", "search", "delete", "list_namespaces"}
 _ACTIONS = _STORE_ACTIONS | {"create", "read", "update", "create_run"}
 _RESOURCES = ("threads", "assistants", "crons", "store")

@@ -51,7 +51,7 @@ class Caller:
     """The headers that `http.configurable_headers` copies to the graph."""
     request_id: str | None = None
     trace: Mapping[str, str] = field(default_factory=dict)
-    """The request's `traceparent` and `tracestate`."""
+    """The request's `traceparent` and `tracestate`, and the `user` that it names for traces alone."""
 
 
 ANONYMOUS = Caller(User(identity="anonymous", display_name="Anonymous User"))

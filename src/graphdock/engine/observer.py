@@ -94,7 +94,7 @@ class Watch:
 
     def traced(self, caller: Caller) -> Caller:
         """`caller`, so that a run which this one starts is its child in the trace."""
-        return replace(caller, trace=self._trace.headers) if self._trace else caller
+        return replace(caller, trace={**caller.trace, **self._trace.headers}) if self._trace else caller
 
     def named(self, config: Json) -> Json:
         return {"run_name": name} | config if (name := self._observer.run_name) else config

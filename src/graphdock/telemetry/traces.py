@@ -1,6 +1,7 @@
 """A span for each attempt at a run, with OpenInference's spans of its nodes, models and tools below it.
 
 Every span that starts within an attempt, the project's own too, leaves with the run's ids and without its secrets.
+No other span leaves.
 """
 
 import json
@@ -78,7 +79,8 @@ class RunTrace(OpenInferenceTracer):
 
     def __init__(self, tracer: Any, run: Run, name: str, waited_s: float | None, public: Public) -> None:
         super().__init__(tracer, separate_trace_from_runtime_context=False)
-        private, claimed = run.private, run.spec.config["configurable"].get("user_id")
+        private = run.private
+        claimed = run.spec.config["configurable"].get("user_id") or private["trace"].get("user")
         user = str(claimed) if claimed and not private["signed_in"] else run.owner
         ids = {key: getattr(run, key) for key in ("run_id", "thread_id", "graph_id", "assistant_id")}
         self.stamps = {
@@ -152,15 +154,16 @@ class _Finisher(SpanProcessor):
         self._export = export
         self._public = public
         self._runs: WeakValueDictionary[int, RunTrace] = WeakValueDictionary()
-        self._no_secrets = Secrets(None)
 
     def on_start(self, span: Span, parent_context: context.Context | None = None) -> None:
         if run := _current.get():
             self._runs[span.context.span_id] = run
 
     def on_end(self, span: ReadableSpan) -> None:
-        run = self._runs.pop(span.context.span_id, None)
-        hide = (run.secrets if run else self._no_secrets).hide
+        # Outside a run nobody knows the secrets, and FastAPI has a span, with its query, for every request.
+        if not (run := self._runs.pop(span.context.span_id, None)):
+            return
+        hide = run.secrets.hide
 
         def cleaned(attributes: Any) -> dict[str, Any]:
             return {
@@ -174,7 +177,7 @@ class _Finisher(SpanProcessor):
             if not (span.status.is_ok and _is_control_flow(event))
         ]
         status = Status(span.status.status_code, hide(span.status.description))
-        self._export.send(span, cleaned(span.attributes) | (run.stamps if run else {}), events, status)
+        self._export.send(span, cleaned(span.attributes) | run.stamps, events, status)
 
     def _without_credentials(self, text: Any) -> Any:
         # A length limit may have cut the JSON short, and a project's own span may hold anything.
