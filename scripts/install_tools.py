@@ -20,6 +20,7 @@ CONDA_FORGE = {
     "helm": ["kubernetes-helm"],
     "docker-compose": ["docker-compose"],
     "node": ["nodejs"],
+    "python3.12": ["python=3.12"],  # for Aegra, which the import tests run
 }
 DEBIAN = {
     "postgres": ["postgresql"],
