@@ -1,0 +1,89 @@
+"""CPU time and bytes for one streamed answer over AG-UI, on graphdock and on Idun Engine.
+
+    python bench/agui.py path/to/graphdock path/to/idun [--tokens 500] [--answers 20] [--pause 0]
+
+Both serve the same config.yaml, with SQLite, to one client. Every answer is checked.
+"""
+
+import argparse
+import contextlib
+import json
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import httpx
+import psutil
+from deployment import NO_TELEMETRY, Deployment, answers
+
+from tests.support import clean_environment
+from tests.support.process import Process
+
+WARM_UP = 3
+
+
+@contextlib.contextmanager
+def serve(cli):
+    with tempfile.TemporaryDirectory() as root:
+        folder = shutil.copytree(Path(__file__).parent / "project", Path(root) / "project")
+        server = Process(folder)
+        agent = {
+            "name": "chat",
+            "graph_definition": "./graphs.py:chat_builder",
+            "checkpointer": {"type": "sqlite", "db_url": "sqlite:///chat.db"},
+        }
+        config = {"server": {"api": {"port": server.port}}, "agent": {"type": "LANGGRAPH", "config": agent}}
+        (folder / "config.yaml").write_text(json.dumps(config))
+        is_idun = Path(cli).name == "idun"
+        verb = ["agent", "serve", "--source", "file", "--path"] if is_idun else ["serve", "--config"]
+        environment = clean_environment(NO_TELEMETRY | {"IDUN_TELEMETRY_ENABLED": "false"})
+        server.spawn([cli, *verb, "config.yaml"], env=environment)
+        try:
+            url = f"http://127.0.0.1:{server.port}"
+            server.wait_until(lambda: answers(f"{url}/health"))
+            yield Deployment(url, folder, psutil.Process(server.pid), [], None, 0)
+        finally:
+            server.kill()
+
+
+def ask(http, tokens, pause):
+    """The size of the stream."""
+    message = {"id": "question", "role": "user", "content": json.dumps({"words": tokens, "pause": pause})}
+    ids = {"threadId": str(uuid.uuid4()), "runId": str(uuid.uuid4())}
+    body = {**ids, "messages": [message], "state": {}, "tools": [], "context": [], "forwardedProps": {}}
+    stream = http.post("/agent/run", json=body).raise_for_status().content
+    events = [json.loads(line[5:]) for line in stream.split(b"\n") if line.startswith(b"data:")]
+    text = "".join(event["delta"] for event in events if event["type"] == "TEXT_MESSAGE_CONTENT")
+    assert events[-1]["type"] == "RUN_FINISHED" and text.count("~") == tokens, events[-1]
+    return len(stream)
+
+
+def measure(cli, options):
+    with serve(cli) as server, httpx.Client(base_url=server.url, timeout=300) as http:
+        for _ in range(WARM_UP):
+            ask(http, options.tokens, options.pause)
+        before = server.cpu_s()
+        size = sum(ask(http, options.tokens, options.pause) for _ in range(options.answers))
+        return (server.cpu_s() - before) * 1000 / options.answers, size / 1000 / options.answers
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("servers", nargs="+", help="the `graphdock` and `idun` commands")
+    parser.add_argument("--tokens", type=int, default=500)
+    parser.add_argument("--answers", type=int, default=20)
+    parser.add_argument("--pause", type=float, default=0, help="seconds between the model's tokens")
+    options = parser.parse_args()
+    figures = [measure(str(Path(shutil.which(cli) or cli).absolute()), options) for cli in options.servers]
+    print(f"{'server':12}{'cpu_ms':>10}{'kB':>10}{'cpu ratio':>12}{'kB ratio':>10}")
+    for cli, (cpu, size) in zip(options.servers, figures, strict=True):
+        print(
+            f"{Path(cli).name:12}{cpu:10.1f}{size:10.1f}{cpu / figures[0][0]:12.1f}{size / figures[0][1]:10.1f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
