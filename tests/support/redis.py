@@ -1,5 +1,7 @@
 """A Redis of the tests' own, on loopback. It stores nothing, so every start is an empty one."""
 
+import redis
+
 from tests.support.certificate import Certificate
 from tests.support.process import Service, is_listening
 from tests.support.programs import require
@@ -20,8 +22,13 @@ class Redis(Service):
     def env(self) -> dict[str, str]:
         return {"REDIS_BROKER_ENABLED": "true", "REDIS_URL": self.url}
 
+    def subscribers(self, url: str | None = None) -> int:
+        """How many clients are subscribed, not counting a Sentinel."""
+        with redis.from_url(url or self.url) as client:
+            return sum(not entry["name"].startswith("sentinel") for entry in client.client_list("pubsub"))
+
     def start(self) -> None:
-        lines = ["bind 127.0.0.1", 'save ""', *self._lines]
+        lines = ["bind 127.0.0.1", 'save ""', "repl-diskless-sync-delay 0", *self._lines]
         if self._certificate:
             lines += [
                 "port 0",

@@ -1,0 +1,99 @@
+"""Graphs that the tests watch and steer from outside the server, through the folder in LEDGER.
+
+Every execution of a node is a line in a file there, and a held node goes on when a file appears.
+"""
+
+import asyncio
+import json
+import operator
+import os
+import signal
+import time
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from langgraph.config import get_stream_writer
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+LEDGER = Path(os.environ["LEDGER"])
+
+
+class State(TypedDict, total=False):
+    tag: str
+    log: Annotated[list, operator.add]
+    pids: Annotated[list, operator.add]
+    hold: str | None  # this step waits until it is released
+    block: str | None  # this step blocks the event loop until `<tag>-loop` is released
+    crash: str | None  # this step kills its process
+    chatty: bool  # a held step keeps streaming
+    ticks: int
+    padding: int
+
+
+def note(tag: str, step: str, what: str) -> None:
+    with (LEDGER / "executions").open("a") as file:
+        file.write(json.dumps([tag, step, what, os.getpid(), time.time()]) + "\n")
+
+
+def released(tag: str) -> bool:
+    return any((LEDGER / f"release-{name}").exists() for name in (tag, os.getpid(), "all"))
+
+
+def step(name: str):
+    async def node(state: State):
+        tag, write = state["tag"], get_stream_writer()
+        note(tag, name, "started")
+        write({"step": name, "pid": os.getpid()})
+        if state.get("crash") == name:
+            os.kill(os.getpid(), signal.SIGKILL)
+        while state.get("block") == name and not released(f"{tag}-loop"):
+            time.sleep(0.05)
+        try:
+            while state.get("hold") == name and not released(tag):
+                await asyncio.sleep(0.05)
+                if state.get("chatty"):
+                    write({"step": name, "pid": os.getpid()})
+        except asyncio.CancelledError:
+            note(tag, name, "cancelled")
+            raise
+        note(tag, name, "finished")
+        return {"log": [f"{tag}:{name}"], "pids": [os.getpid()]}
+
+    return node
+
+
+async def tick(state: State):
+    """Streams numbered events: `ticks` of them or, with none given, until it is released."""
+    tag, write, count = state["tag"], get_stream_writer(), 0
+    note(tag, "tick", "started")
+    while count < state["ticks"] if "ticks" in state else not released(tag):
+        write({"tick": count, "padding": os.urandom(state.get("padding", 0) // 2).hex()})
+        count += 1
+        await asyncio.sleep(0.01)
+    note(tag, "tick", "finished")
+    return {"ticks": count}
+
+
+def ask(question: str):
+    async def node(state: State):
+        answer = interrupt(question)
+        await step(question)(state)
+        return {"log": [{question: answer}]}
+
+    return node
+
+
+def chain(nodes: dict):
+    builder = StateGraph(State)
+    for name, node in nodes.items():
+        builder.add_node(name, node)
+    for source, target in pairwise([START, *nodes]):
+        builder.add_edge(source, target)
+    return builder.compile()
+
+
+steps = chain({name: step(name) for name in ("one", "two", "three", "four")})
+ticker = chain({"tick": tick})
+questions = chain({"first": ask("first"), "second": ask("second")})
