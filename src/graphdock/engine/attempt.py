@@ -26,7 +26,7 @@ from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
 from graphdock.engine.screening import Screening
 from graphdock.errors import DatabaseUnavailable
-from graphdock.project.introspection import fit_context
+from graphdock.project.introspection import fit_context, typed_context
 from graphdock.records import Cancel, Event, Result
 from graphdock.storage import queue
 from graphdock.storage.batcher import Batcher
@@ -158,6 +158,8 @@ class Attempt:
                 message = f"The server stopped {run.crashes} times during this run. BG_JOB_MAX_RETRIES sets the limit."
                 outcome = Outcome("error", error={"error": "RetriesExhausted", "message": message})
             elif start := await plan_start(run, graph, config, self._ledger):
+                if run.private["context"]:  # fail here, where no tracer records an error that quotes secrets
+                    typed_context(shared.context_schema, context)
                 with self._tracing():
                     await self._stream(graph, start, fit_context(shared, context), parts)
         except (Exception, asyncio.CancelledError, SystemExit) as error:

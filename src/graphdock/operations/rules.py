@@ -46,7 +46,8 @@ def mirror_changes(before: tuple[Json, Json], config: Json, context: Json) -> tu
     `before` holds copies of those two as the handler got them.
     """
     configurable = config.get("configurable") or {}
-    changed, removed = {}, set()
+    changed: Json = {}
+    removed: set[str] = set()
     for old, new in zip(before, (configurable, context), strict=True):
         changed |= {name: value for name, value in new.items() if name not in old or old[name] is not value}
         removed |= old.keys() - new.keys()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +22,6 @@ from graphdock.operations.rules import mirror_changes, mirrored, page_of
 from graphdock.operations.threads import Threads
 from graphdock.operations.webhook_policy import WebhookPolicy
 from graphdock.records import (
-    EPOCH,
     SECOND,
     UNFINISHED,
     Assistant,
@@ -332,24 +331,12 @@ class Runs:
         """The run's events after a position, in batches, up to its `end`. An empty batch asks for a keep-alive."""
         return self._hub.follow(run.thread_id, run.run_id, after)
 
-    async def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
-        """As `events`, for all of a thread's runs and state updates.
+    def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
+        """As `events`, for all of a thread's runs and state updates, without end.
 
-        Once the thread is deleted it ends at the next event, which may be of another user's thread by that id.
+        Authorize again at each run: the thread may have been deleted, and its id taken by another user.
         """
-        born, epoch = await self._born(thread_id), None
-        async with aclosing(self._hub.follow(thread_id, None, after)) as batches:
-            async for batch in batches:
-                if batch and (latest := (batch[-1].run_id, batch[-1].position // EPOCH)) != epoch:
-                    if await self._born(thread_id) != born:
-                        return
-                    epoch = latest
-                yield batch
-
-    async def _born(self, thread_id: str) -> int | None:
-        with suppress(NotFound):
-            return (await self._database.read(lambda c: threads.get(c, thread_id, EVERYTHING))).created_at
-        return None
+        return self._hub.follow(thread_id, None, after)
 
     async def result(self, run: Run) -> AsyncGenerator[Result | None, None]:
         """None for each keep-alive that is due, then the run's output."""

@@ -66,15 +66,14 @@ class CustomApp:
             and (kind in (HTTPException, StarletteHTTPException) or isinstance(kind, int))
         }
         if not isinstance(app.router.middleware_stack, _Switch):
-            app.router.middleware_stack = _Switch(app.router.middleware_stack)  # type: ignore[assignment]
+            app.router.middleware_stack = _Switch(app.router.middleware_stack)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             try:
-                self._state = (
-                    await stack.enter_async_context(self._app.router.lifespan_context(self._app)) or {}
-                )
+                lifespan: Any = self._app.router.lifespan_context(self._app)
+                self._state = await stack.enter_async_context(lifespan) or {}
             except Exception as error:
                 log.error("The lifespan of http.app failed", exc_info=error)
                 raise ConfigError(
@@ -182,7 +181,7 @@ class CustomApp:
         async def fail(scope: Scope, receive: Receive, send: Send) -> None:
             raise HTTPException(status, message, dict(headers or {}))
 
-        return ExceptionMiddleware(fail, self._error_handlers)  # type: ignore[return-value]
+        return ExceptionMiddleware(fail, self._error_handlers)
 
     def _warn(self) -> None:
         public = [str(route) for route in self._routes if require_auth not in route.dependencies]
