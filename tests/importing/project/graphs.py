@@ -1,10 +1,12 @@
 """Graphs that fill a source database, and that go on from it after the import."""
 
 from dataclasses import dataclass
+from typing import Annotated, TypedDict
 
 from langchain_core.messages import AIMessage
+from langgraph.channels import DeltaChannel
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Send, interrupt
 
 
 @dataclass
@@ -43,3 +45,15 @@ chat = StateGraph(MessagesState).add_node(reply).add_edge(START, "reply")
 review = StateGraph(State).add_sequence([draft, ask]).add_edge(START, "draft").compile()
 approval = StateGraph(State).add_sequence([("review", review), report]).add_edge(START, "review")
 broken = StateGraph(MessagesState).add_node(fail).add_edge(START, "fail")
+
+
+def extend(entries, updates):
+    return [*entries, *(entry for update in updates for entry in update)]
+
+
+class Ledger(TypedDict):
+    entries: Annotated[list, DeltaChannel(extend, snapshot_frequency=3)]
+
+
+ledger = StateGraph(Ledger).add_node("note", lambda sent: {"entries": [f"noted {sent['n']}"]})
+ledger.add_conditional_edges(START, lambda state: [Send("note", {"n": n}) for n in (1, 2)])
