@@ -24,6 +24,9 @@ _CLAIM_AT_ONCE = 100
 _FINISH_S = 5
 """How long a draining instance lets runs go on to their end, before it stops them between steps."""
 _STRAY_S = 5
+# With no broker, a worker that has lately found runs in the queue looks again soon.
+_EAGER_POLL_S = 0.05
+_EAGER_FOR_S = 60
 
 
 class Dispatcher:
@@ -46,6 +49,7 @@ class Dispatcher:
         self._attempts: dict[tuple[str, int], tuple[Attempt, asyncio.Task[None]]] = {}
         self._reserved = 0
         self._starved = False
+        self._eager_until = 0.0
         self._unknown_since: dict[tuple[str, int], float] = {}
         self._woken = asyncio.Event()
 
@@ -115,14 +119,18 @@ class Dispatcher:
     async def run(self) -> None:
         polled_at = 0.0
         while True:
+            woken, wait_s = self._woken.is_set(), self._limits.poll_s
             self._woken.clear()
-            wait_s = self._limits.poll_s
             try:
-                await self._check_own()
                 if time.monotonic() - polled_at >= self._limits.poll_s / 2:
                     polled_at = time.monotonic()
+                    await self._check_own()
                     await self._check_others()
+                elif woken:
+                    await self._check_own()
                 wait_s = min(wait_s, await self._claim())
+                if time.monotonic() < self._eager_until and not self._resources.wakeups.connected:
+                    wait_s = min(wait_s, _EAGER_POLL_S)
             except DatabaseUnavailable:
                 pass
             except Exception:
@@ -149,6 +157,8 @@ class Dispatcher:
             self._reserved -= room
         for claim in claims:
             self._start(claim)
+        if claims and self._resources.settings.role == "worker":
+            self._eager_until = time.monotonic() + _EAGER_FOR_S
         # A due run that was not claimed is locked by someone, for a moment.
         return 0 if claims else 0.02
 

@@ -15,6 +15,7 @@ from graphdock.events.live import LiveLog
 from graphdock.events.wakeups import Wakeups
 from graphdock.records import UNFINISHED, Event, Result, Run, RunStatus
 from graphdock.storage import log, runs
+from graphdock.storage.batcher import Batcher
 from graphdock.storage.database import Connection, Database, Row
 
 _ROWS_AT_ONCE = 4
@@ -57,6 +58,7 @@ class Hub:
         self._keepalive_s = keepalive_s
         self._shared = database.dialect == "postgres"
         self._feeds: dict[str, _Feed] = {}
+        self._marks: Batcher[str, None] = Batcher(database, self._mark)
         self._marked = asyncio.Event()
         self._closed = False
 
@@ -192,9 +194,7 @@ class Hub:
             return False
         feed.marked_at = time.monotonic()
         with suppress(DatabaseUnavailable):
-            await self._database.write(
-                lambda connection: log.watch(connection, [thread_id], self._instance_id)
-            )
+            await self._marks.submit(thread_id)
         self._marked.set()
         return True
 
@@ -237,7 +237,11 @@ class Hub:
                 feed.marked_at = moment
                 stale.append(thread_id)
         if stale:
-            await self._database.write(lambda connection: log.watch(connection, stale, self._instance_id))
+            await self._database.write(lambda connection: self._mark(connection, stale))
+
+    async def _mark(self, connection: Connection, thread_ids: Sequence[str]) -> list[None]:
+        await log.watch(connection, list(thread_ids), self._instance_id)
+        return [None] * len(thread_ids)
 
     @contextmanager
     def _listening(self, thread_id: str) -> Iterator[_Feed]:
