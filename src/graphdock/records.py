@@ -141,6 +141,8 @@ class Result:
     interrupts: dict[str, list[Json]] = field(default_factory=dict)
     """By task id."""
     error: Json | None = None
+    ending: Literal["paused", "cancelled"] | None = None
+    """Why a run that did not fail stopped short. It pauses at an interrupt or a breakpoint."""
 
     def pending_interrupts(self) -> list[Json]:
         return [interrupt for interrupts in self.interrupts.values() for interrupt in interrupts]

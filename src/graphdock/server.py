@@ -35,7 +35,7 @@ from graphdock.project.guards.checks import load_guards
 from graphdock.project.mcp_tools import reach_mcp_servers
 from graphdock.project.modules import prepare_imports
 from graphdock.project.prompts import prompt_warnings
-from graphdock.protocols import agui, sdk
+from graphdock.protocols import a2a, agui, mcp, sdk
 from graphdock.protocols.sdk import v2
 from graphdock.protocols.sdk.own_client import install_loopback
 from graphdock.protocols.sdk.webhooks import webhook_body
@@ -98,6 +98,8 @@ class Server:
                 *sdk.routes,
                 *v2.served(settings),
                 *agui.routes,
+                *mcp.routes,
+                *a2a.routes,
             ],
             settings,
             self.ops,

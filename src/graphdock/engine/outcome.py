@@ -94,7 +94,8 @@ def to_ending(outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProto
     ending = Ending(outcome.status, outcome.cancel, outcome.thread_status())
     if outcome.status == "pending":
         return ending
-    output = outcome.output = replace(outcome.output, error=outcome.error)
+    short: Any = "cancelled" if outcome.status == "interrupted" else "paused" if outcome.paused else None
+    output = outcome.output = replace(outcome.output, error=outcome.error, ending=short)
     ending.output = results.pack(ledger, serde, output, share=not run.spec.temporary)
     if outcome.error and outcome.error["error"] == "UnknownInterruptError":
         ending.thread_status = None  # a refused `strict_resume` leaves the thread as it was

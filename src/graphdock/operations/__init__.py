@@ -6,10 +6,12 @@ from graphdock.engine.resources import Resources
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.crons import Crons
 from graphdock.operations.health import Health
+from graphdock.operations.inputs import Inputs
 from graphdock.operations.retention import Retention
 from graphdock.operations.runs import Runs
 from graphdock.operations.states import States
 from graphdock.operations.store import Store
+from graphdock.operations.tasks import Tasks
 from graphdock.operations.threads import Threads
 
 
@@ -22,5 +24,7 @@ class Operations:
         self.states = States(resources, self.threads, self.assistants)
         self.runs = Runs(resources, authorizer, dispatcher, self.threads, self.assistants)
         self.crons = Crons(resources, authorizer, self.threads, self.assistants, self.runs)
+        self.inputs = Inputs(resources, self.assistants)
+        self.tasks = Tasks(resources, self.threads, self.runs)
         self.retention = Retention(resources, self.threads)
         self.store = Store(resources, authorizer)

@@ -1,6 +1,6 @@
 """Assistants: a graph with settings, in versions."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -166,6 +166,11 @@ class Assistants:
         query, one_more = await self._query(caller, request), replace(page, limit=page.limit + 1)
         found = await self._database.read(lambda connection: assistants.search(connection, query, one_more))
         return found[: page.limit], len(found) > page.limit
+
+    async def visible(self, caller: Caller, words: Sequence[str] = ()) -> list[Assistant]:
+        """All that a search would find, oldest first. Those without `words` in their name may be left out."""
+        query = await self._query(caller, AssistantFilter())
+        return await self._database.read(lambda connection: assistants.oldest_first(connection, query, words))
 
     async def count(self, caller: Caller, request: AssistantFilter) -> int:
         return await self._database.read(partial(assistants.count, query=await self._query(caller, request)))

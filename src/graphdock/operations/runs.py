@@ -362,12 +362,13 @@ class Runs:
         if run.output is not None:
             ledger = Ledger(self._database, Thread(run.thread_id, run.owner, 0, 0, 0))
             return await results.unpack(ledger, self._resources.serde, run.output)
+        ending: Any = "cancelled" if run.status == "interrupted" else None
         if run.status in UNFINISHED or run.spec.temporary:
-            return Result()
+            return Result(ending=ending)
         thread = await self._database.read(
             lambda connection: threads.get(connection, run.thread_id, EVERYTHING)
         )
-        return Result((await self._threads.values(thread)).values)
+        return Result((await self._threads.values(thread)).values, ending=ending)
 
     async def _settled(self, thread_id: str, run_id: str) -> None:
         async for _ in self._hub.until_settled(thread_id, run_id):

@@ -61,12 +61,17 @@ def schemas(graph: Any) -> Json:
     context = _schema(getattr(graph, "context_schema", None), lambda: None)
     return {
         "graph_id": getattr(graph, "name", None),
-        "input_schema": _schema(getattr(builder, "input_schema", None), lambda: graph.get_input_jsonschema()),
+        "input_schema": input_schema(graph),
         "output_schema": output,
         "state_schema": _schema(getattr(builder, "state_schema", None), lambda: output),
         "config_schema": context,
         "context_schema": context,
     }
+
+
+def input_schema(graph: Any) -> Any:
+    kind = getattr(getattr(graph, "builder", None), "input_schema", None)
+    return _schema(kind, lambda: graph.get_input_jsonschema())
 
 
 def _schema(kind: Any, otherwise: Callable[[], Any]) -> Any:

@@ -142,6 +142,14 @@ async def search(connection: Connection, query: Query, page: Page) -> list[Assis
     return await _select(connection, where, where.page(page, "assistant_id"))
 
 
+async def oldest_first(connection: Connection, query: Query, words: Sequence[str]) -> list[Assistant]:
+    """All matches, or at least those whose name has `words`, which are letters and digits, in this order."""
+    where = _where(connection, query)
+    if words:
+        where.add("name LIKE {}", f"%{'%'.join(words)}%")
+    return await _select(connection, where, "ORDER BY created_at, assistant_id")
+
+
 async def count(connection: Connection, query: Query) -> int:
     where = _where(connection, query)
     return int(await connection.value(f"SELECT count(*) FROM gd.assistants WHERE {where}", *where.args))

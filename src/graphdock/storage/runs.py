@@ -14,8 +14,8 @@ from graphdock.wire import Json
 
 FIELDS = [field.name for field in fields(Run)]
 COLUMNS = ", ".join(f"r.{name}" for name in FIELDS)
-_WITHOUT_SECRETS = COLUMNS.replace("r.private", "NULL")
-_WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
+WITHOUT_SECRETS = COLUMNS.replace("r.private", "NULL")
+WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
 
 
 def from_row(connection: Connection, row: Row) -> Run:
@@ -38,9 +38,7 @@ async def get(
     )
     if not or_gone:
         where.add("t.gone_at IS NULL")
-    if row := await connection.row(
-        f"SELECT {_WITHOUT_SECRETS} FROM {_WITH_THREAD} WHERE {where}", *where.args
-    ):
+    if row := await connection.row(f"SELECT {WITHOUT_SECRETS} FROM {WITH_THREAD} WHERE {where}", *where.args):
         return from_row(connection, row)
     raise NotFound("Run", run_id)
 
@@ -67,7 +65,7 @@ async def of_thread(
 ) -> list[Run]:
     await threads.get(connection, thread_id, scope)
     where = Where(connection.dialect, "r").equals(thread_id=thread_id, status=status)
-    query = f"SELECT {_WITHOUT_SECRETS} FROM gd.runs r WHERE {where} {where.page(page, 'run_id')}"
+    query = f"SELECT {WITHOUT_SECRETS} FROM gd.runs r WHERE {where} {where.page(page, 'run_id')}"
     return [from_row(connection, row) for row in await connection.rows(query, *where.args)]
 
 
@@ -78,7 +76,7 @@ async def threads_with_runs(connection: Connection, scope: Scope, statuses: Sequ
         if status in statuses:
             where = Where(connection.dialect, "t").add(f"r.status = '{status}'").scope(scope)
             found.update(
-                await connection.column(f"SELECT t.thread_id FROM {_WITH_THREAD} WHERE {where}", *where.args)
+                await connection.column(f"SELECT t.thread_id FROM {WITH_THREAD} WHERE {where}", *where.args)
             )
     return sorted(found)
 

@@ -50,7 +50,7 @@ class Origins:
                 send = self._with_grant(send, origin)
                 app = self._preflight(scope, asked) if asked else app
             # CORS only hides the reply. Where the request itself would do harm, it is refused.
-            elif (self._open or asked or scope["type"] == "websocket") and not self._is_own(origin, scope):
+            elif self._is_refused(origin, scope, bool(asked)):
                 app = responses.failure(
                     403, "This Origin may not call the server. Add it to http.cors.allow_origins."
                 )
@@ -63,6 +63,15 @@ class Origins:
             _is_loopback(origin)
             if self._by_default
             else bool(self._pattern and self._pattern.fullmatch(origin))
+        )
+
+    def _is_refused(self, origin: str, scope: Scope, is_preflight: bool) -> bool:
+        found = self._find_route(scope)
+        if isinstance(found, tuple) and found[0].group == "mcp":
+            # MCP requires the check with auth too, and of a page whose own name points at this server.
+            return origin != self._own_origin
+        return (self._open or is_preflight or scope["type"] == "websocket") and not self._is_own(
+            origin, scope
         )
 
     def _may_be_forged(self, origin: str, scope: Scope) -> bool:

@@ -23,7 +23,7 @@ def pack(ledger: Ledger, serde: SerializerProtocol, result: Result, *, share: bo
     else:
         packed = codec.encode_for_display(result.values, serde)
     return ledger.database.blobs.seal(
-        ormsgpack.packb((packed, wire.dumps((result.interrupts, result.error))))
+        ormsgpack.packb((packed, wire.dumps((result.interrupts, result.error, result.ending))))
     )
 
 
