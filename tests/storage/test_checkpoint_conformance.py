@@ -25,4 +25,5 @@ async def test_the_saver_passes_langgraphs_conformance_suite(db):
         "delete_thread",
         "delete_for_runs",
         "copy_thread",
+        "prune",
     }

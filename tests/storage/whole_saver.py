@@ -1,6 +1,7 @@
 """LangGraph's saver for any thread, over ours for one. Every call starts afresh, so it sees only what is stored."""
 
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
@@ -8,7 +9,7 @@ from graphdock.auth.scope import EVERYTHING
 from graphdock.errors import NotFound
 from graphdock.records import Thread, now
 from graphdock.storage import threads
-from graphdock.storage.checkpoints import tables
+from graphdock.storage.checkpoints import pruning, tables
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.saver import ThreadSaver
 
@@ -77,6 +78,13 @@ class WholeSaver(BaseCheckpointSaver):
             )
 
         await self.db.write(delete)
+
+    async def aprune(self, thread_ids, *, strategy="keep_latest"):
+        for thread_id in thread_ids:
+            if strategy == "delete":
+                await self.adelete_thread(thread_id)
+            else:
+                await self.db.write(partial(pruning.keep_latest, serde=self.serde, thread_id=thread_id))
 
     async def acopy_thread(self, source_thread_id, target_thread_id):
         with suppress(NotFound):

@@ -14,7 +14,7 @@ from graphdock.storage.store.store import DatabaseStore
 
 log = structlog.get_logger(__name__)
 
-_FIRST_SWEEP_S = 30  # a server that restarts more often than its interval must still sweep
+FIRST_SWEEP_S = 30  # a server that restarts more often than its interval must still sweep
 
 
 async def sweep_threads(database: Database, retention: Retention) -> None:
@@ -32,7 +32,7 @@ async def sweep_store(store: DatabaseStore, interval_minutes: float) -> None:
 
 
 async def _every(minutes: float, sweep: Callable[[], Awaitable[None]]) -> None:
-    await asyncio.sleep(min(minutes * 60, _FIRST_SWEEP_S))
+    await asyncio.sleep(min(minutes * 60, FIRST_SWEEP_S))
     while True:
         with suppress(DatabaseUnavailable):
             await sweep()

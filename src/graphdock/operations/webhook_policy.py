@@ -1,6 +1,7 @@
 """Where a webhook may go. A name can resolve otherwise later, so a delivery asks again and dials what it is given."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ Resolver = Callable[[str], Awaitable[list[str]]]
 
 _LOOKUP_S = 2
 _PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"[\w.:-]+")
 _NAT64 = ip_network("64:ff9b::/96")
 _LOOPBACK_SETTING = "Set webhooks.url.disable_loopback to false to allow it"
 
@@ -54,11 +56,11 @@ class WebhookPolicy:
             if rules.disable_loopback:
                 raise Invalid(f"webhook: a path calls this server itself. {_LOOPBACK_SETTING}.")
             return url
-        if url.scheme not in _PORTS or not host or not 0 < (1 if url.port is None else url.port) < 65536:
+        if url.scheme not in _PORTS or not _HOST.fullmatch(host) or not 0 < _port(url) < 65536:
             raise Invalid("webhook: it must be a URL such as https://example.com/hook.")
         if rules.require_https and url.scheme != "https":
             raise _refusal("it must start with https://", "require_https")
-        if rules.allowed_ports is not None and (url.port or _PORTS[url.scheme]) not in rules.allowed_ports:
+        if rules.allowed_ports is not None and _port(url) not in rules.allowed_ports:
             raise _refusal("its port is not allowed", "allowed_ports")
         if rules.allowed_domains is not None and not any(
             _covers(domain, name) for domain in rules.allowed_domains for name in (host, url.host)
@@ -80,9 +82,13 @@ class WebhookPolicy:
             # Clouds hand out credentials at link-local addresses.
             if address.is_link_local or address.is_multicast or address.is_unspecified:
                 raise Invalid(f"webhook: {url.host!r} is a link-local, multicast or unspecified address.")
-            if self._rules.disable_loopback and (not address.is_global or address.is_reserved):
+            if self._rules.disable_loopback and not _is_public(address):
                 raise Invalid(f"webhook: {url.host!r} is a loopback or private address. {_LOOPBACK_SETTING}.")
         return addresses
+
+
+def _port(url: httpx.URL) -> int:
+    return _PORTS[url.scheme] if url.port is None else url.port
 
 
 def _refusal(fault: str, setting: str) -> Invalid:
@@ -92,6 +98,11 @@ def _refusal(fault: str, setting: str) -> Invalid:
 def _covers(domain: str, host: str) -> bool:
     domain = domain.lower().rstrip(".")
     return host.endswith(domain[1:]) if domain.startswith("*.") else host == domain
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    site_local = isinstance(address, IPv6Address) and address.is_site_local
+    return address.is_global and not address.is_reserved and not site_local
 
 
 def _unwrapped(text: str) -> IPv4Address | IPv6Address:

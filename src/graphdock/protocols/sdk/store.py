@@ -36,11 +36,12 @@ class Namespaces(TypedDict):
 class ItemQuery(Query):
     namespace: str = ""
     """Its labels, joined with dots."""
-    key: str = ""
+    key: str | None = None
     refresh_ttl: bool | None = None
 
     def address(self) -> ItemAddress:
-        return ItemAddress(namespace=self.namespace.split(".") if self.namespace else [], key=self.key)
+        labels = self.namespace.split(".") if self.namespace else []
+        return validated(ItemAddress.model_validate, {"namespace": labels, "key": self.key})
 
 
 def _view(item: Item) -> Json:
