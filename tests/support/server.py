@@ -15,7 +15,7 @@ from langgraph_sdk import get_client, get_sync_client
 from tests.support.database import Database
 from tests.support.process import PATIENCE, Process
 
-GRAPHDOCK = Path(sys.executable).with_name("graphdock")
+GRAPHDOCK = Path(os.environ.get("GRAPHDOCK_UNDER_TEST") or Path(sys.executable).with_name("graphdock"))
 INHERITED = (
     "PATH",
     "HOME",
