@@ -19,6 +19,8 @@ from graphdock.storage.postgres_url import connect_arguments
 log = structlog.get_logger(__name__)
 
 _NOW = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
+# A plan that was cached while a table was nearly empty would scan it whole, under locks, until its next ANALYZE.
+_BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _STATEMENT_TIMEOUT_S = 30
 _BULK_TIMEOUT_S = 3600
 _NO_PREPARED_STATEMENTS = ("26000", "42P05")
@@ -76,7 +78,7 @@ class PostgresDatabase(Database):
         self._idle: list[Any] = []
         self._patience_s = patience_s
         # A frozen instance must lose its row locks before it loses its runs.
-        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(lease_s * 500)}"
+        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(lease_s * 500)}; {_BY_INDEX}"
 
     async def open(self) -> None:
         """Wait until the server answers, unless it says that the URL is wrong."""
