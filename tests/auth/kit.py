@@ -9,7 +9,10 @@ import zstandard
 from tests.support import query
 
 PROJECT = Path(__file__).parent / "project"
-GRAPHS = {name: f"./graphs.py:{name}" for name in ("chat", "slow", "approval", "mirror", "typed", "nested")}
+GRAPHS = {
+    name: f"./graphs.py:{name}"
+    for name in ("chat", "slow", "approval", "mirror", "typed", "nested", "remember")
+}
 PLAIN = {"path": "./auth.py:plain"}
 HELLO = {"messages": [{"role": "user", "content": "A private greeting"}]}
 

@@ -62,3 +62,10 @@ typed = graph_of(reply, context_schema=Context)
 
 _nested = StateGraph(State).add_node("inner", graph_of(look, reply, ask))
 nested = _nested.add_edge(START, "inner").compile()
+
+
+async def note(state, runtime):
+    await runtime.store.aput(("notes",), "k", {"a": 1})
+
+
+remember = graph_of(note)
