@@ -157,7 +157,7 @@ class Attempt:
             elif run.crashes > resources.settings.engine.max_retries:
                 message = f"The server stopped {run.crashes} times during this run. BG_JOB_MAX_RETRIES sets the limit."
                 outcome = Outcome("error", error={"error": "RetriesExhausted", "message": message})
-            elif start := await plan_start(run, graph, config, self._ledger):
+            elif start := await resources.database.on_loop(plan_start(run, graph, config, self._ledger)):
                 if run.private["context"]:  # fail here, where no tracer records an error that quotes secrets
                     typed_context(shared.context_schema, context)
                 with self._tracing():

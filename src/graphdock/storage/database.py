@@ -54,11 +54,19 @@ class Connection(ABC):
 Work = Callable[[Connection], Awaitable[T]]
 
 
+class StorageError(Exception):
+    """What a graph gets for a driver's error, whose text would reach clients as the run's. That is its cause."""
+
+    def __str__(self) -> str:
+        return "The database failed. The server's log says why."
+
+
 class Database(ABC):
     """Runs transactions. Raises `DatabaseUnavailable` when the database cannot be reached or has no room."""
 
     dialect: Dialect
     schema: str
+    driver_error: type[Exception]
     loop: asyncio.AbstractEventLoop
 
     def __init__(self, blobs: Blobs) -> None:
@@ -87,9 +95,12 @@ class Database(ABC):
 
     async def on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Await `coroutine` on the server's loop, even if a node calls from a loop of its own."""
-        if asyncio.get_running_loop() is self.loop:
-            return await coroutine
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self.loop))
+        try:
+            if asyncio.get_running_loop() is self.loop:
+                return await coroutine
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, self.loop))
+        except self.driver_error as error:
+            raise StorageError from error
 
     def from_thread(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Wait for `coroutine` from a sync node's thread."""
@@ -99,7 +110,7 @@ class Database(ABC):
                 "A synchronous storage call from an async node would deadlock. Await the async method instead, "
                 "such as `store.aget` or `graph.ainvoke`."
             )
-        return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
+        return asyncio.run_coroutine_threadsafe(self.on_loop(coroutine), self.loop).result()
 
 
 def placeholders(count: int) -> str:

@@ -67,6 +67,7 @@ class _Connection(Connection):
 
 class PostgresDatabase(Database):
     dialect = "postgres"
+    driver_error = asyncpg.PostgresError
 
     def __init__(
         self, url: str, schema: str, blobs: Blobs, *, pool_size: int, lease_s: float, patience_s: float = 8
@@ -78,7 +79,9 @@ class PostgresDatabase(Database):
         self._idle: list[Any] = []
         self._patience_s = patience_s
         # A frozen instance must lose its row locks before it loses its runs.
-        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(lease_s * 500)}; {_BY_INDEX}"
+        self._begin = (
+            f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {int(lease_s * 500)}; {_BY_INDEX}"
+        )
 
     async def open(self) -> None:
         """Wait until the server answers, unless it says that the URL is wrong."""

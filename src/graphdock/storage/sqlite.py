@@ -95,6 +95,7 @@ class _Write:
 
 class SqliteDatabase(Database):
     dialect = "sqlite"
+    driver_error = sqlite3.Error
     schema = "main"
 
     def __init__(self, path: Path, blobs: Blobs) -> None:
