@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
+from graphdock import console
 from graphdock.auth.authenticator import Authenticator, load_auth
 from graphdock.background.courier import Courier
 from graphdock.background.crons import fire_crons
@@ -98,6 +99,7 @@ class Server:
                 *sdk.routes,
                 *v2.served(settings),
                 *agui.routes,
+                *console.served(authenticator),
                 *mcp.routes,
                 *a2a.routes,
             ],

@@ -3,6 +3,7 @@
 from graphdock.auth.authorizer import Authorizer
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
+from graphdock.operations.activity import Activity
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.crons import Crons
 from graphdock.operations.health import Health
@@ -26,5 +27,6 @@ class Operations:
         self.crons = Crons(resources, authorizer, self.threads, self.assistants, self.runs)
         self.inputs = Inputs(resources, self.assistants)
         self.tasks = Tasks(resources, self.threads, self.runs)
+        self.activity = Activity(resources, self.threads)
         self.retention = Retention(resources, self.threads)
         self.store = Store(resources, authorizer)

@@ -194,6 +194,10 @@ class ThreadFilter(Request):
     values: Json | None = None
     ids: list[Text] | None = None
     status: ThreadStatus | None = None
+    text: Text | None = None
+    """Part of `metadata.thread_name`, in any letter case, or a whole thread id."""
+    waiting: bool = False
+    """Only threads that wait for a person: interrupted, and not by a cancel."""
 
 
 class ThreadSearch(ThreadFilter):

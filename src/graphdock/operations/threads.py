@@ -126,7 +126,7 @@ class Threads:
 
     async def delete_matching(self, caller: Caller, metadata: Json) -> None:
         """Delete the threads with this metadata that the caller can find, each with the right to delete it."""
-        query, kept = await self._query(caller, ThreadFilter(metadata=metadata)), 0
+        query, kept = await self.authorized_query(caller, ThreadFilter(metadata=metadata)), 0
         while found := await self._database.read(
             partial(threads.search, query=query[0], page=Page(_SCAN, kept))
         ):
@@ -155,18 +155,18 @@ class Threads:
 
     async def search(self, caller: Caller, request: ThreadSearch) -> list[Thread]:
         page = page_of(self._limits, request.limit, request.offset, request.sort_by, request.sort_order)
-        query, unindexed = await self._query(caller, request)
+        query, unindexed = await self.authorized_query(caller, request)
         if unindexed:
             return (await self._scan(query, unindexed, page, page.offset + page.limit))[page.offset :]
         return await self._database.read(lambda connection: threads.search(connection, query, page))
 
     async def count(self, caller: Caller, request: ThreadFilter) -> int:
-        query, unindexed = await self._query(caller, request)
+        query, unindexed = await self.authorized_query(caller, request)
         if unindexed:
             return len(await self._scan(query, unindexed, Page(), None))
         return await self._database.read(lambda connection: threads.count(connection, query))
 
-    async def _query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
+    async def authorized_query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
         """What SQL can match, and the part of the `values` filter that it cannot."""
         value: Json = (
             {"limit": 0, "offset": 0}
@@ -181,7 +181,9 @@ class Threads:
             else {k: v for k, v in values.items() if results.is_scalar(k, v)}
         )
         ids = None if value["ids"] is None else list(map(str, value["ids"]))
-        query = threads.Query(scope, value["metadata"], scalars, ids, value["status"])
+        query = threads.Query(
+            scope, value["metadata"], scalars, ids, value["status"], request.text, request.waiting
+        )
         return query, {key: item for key, item in values.items() if key not in scalars}
 
     async def _scan(self, query: threads.Query, wanted: Json, order: Page, most: int | None) -> list[Thread]:

@@ -34,6 +34,17 @@ _FIELDS = [
 COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 _DEPENDENT_TABLES = ("runs", "events", "crons")
+_LAST_RUN_STATUS = (
+    "(SELECT r.status FROM gd.runs r WHERE r.thread_id = t.thread_id AND r.started_at IS NOT NULL "
+    "ORDER BY r.created_at DESC LIMIT 1)"
+)
+# SQLite folds only ASCII by itself, and calling Python for every row is slow.
+_NAME = "CAST(json_extract(t.metadata, '$.thread_name') AS TEXT)"
+_FOLDED_NAME = f"CASE WHEN {_NAME} GLOB '*[^ -~]*' THEN casefold({_NAME}) ELSE lower({_NAME}) END"
+_NAME_HOLDS = {
+    "sqlite": f"instr({_FOLDED_NAME}, casefold({{}})) > 0",
+    "postgres": """strpos(lower((t.metadata ->> 'thread_name') COLLATE "default"), lower({})) > 0""",
+}
 
 
 def from_row(row: Row) -> Thread:
@@ -194,12 +205,21 @@ class Query:
     scalars: Json | None = None
     ids: list[str] | None = None
     status: ThreadStatus | None = None
+    text: str | None = None
+    waiting: bool = False
 
 
 async def search(connection: Connection, query: Query, page: Page) -> list[Thread]:
     where = _where(connection, await _narrowed(connection, query, page), page)
     sql = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} {where.page(page, 'thread_id')}"
     return [from_row(row) for row in await connection.rows(sql, *where.args)]
+
+
+async def some_ids(connection: Connection, query: Query, most: int) -> list[str]:
+    where = _where(connection, await _narrowed(connection, query, Page(most)), None)
+    return await connection.column(
+        f"SELECT t.thread_id FROM gd.threads t WHERE {where} LIMIT {most}", *where.args
+    )
 
 
 async def count(connection: Connection, query: Query) -> int:
@@ -237,6 +257,12 @@ def _where(connection: Connection, query: Query, page: Page | None) -> Where:
     if query.status in get_args(ThreadStatus):
         # Spelled out, because only then does a planner see that the partial index applies.
         where.add(f"t.status = '{query.status}'" + " AND t.status <> 'idle'" * (query.status != "idle"))
+    if query.waiting:
+        where.add(
+            f"t.status = 'interrupted' AND t.status <> 'idle' AND COALESCE({_LAST_RUN_STATUS}, '') <> 'interrupted'"
+        )
+    if query.text:
+        where.add(f"(t.thread_id = {{}} OR {_NAME_HOLDS[connection.dialect]})", query.text, query.text)
     if query.scalars:
         where.add("t.scalars IS NOT NULL").has(query.scalars, "scalars")
     return where.scope(query.scope).has(query.metadata)

@@ -1,6 +1,16 @@
 """The LangGraph SDK's API."""
 
-from graphdock.protocols.sdk import assistants, crons, prune, runs, states, store, thread_stream, threads
+from graphdock.protocols.sdk import (
+    activity,
+    assistants,
+    crons,
+    prune,
+    runs,
+    states,
+    store,
+    thread_stream,
+    threads,
+)
 
 routes = [
     *assistants.routes,
@@ -8,6 +18,7 @@ routes = [
     *thread_stream.routes,
     *states.routes,
     *runs.routes,
+    *activity.routes,
     *crons.routes,
     *prune.routes,
     *store.routes,

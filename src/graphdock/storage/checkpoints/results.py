@@ -8,10 +8,12 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from graphdock import wire
 from graphdock.records import Result
+from graphdock.storage.blobs import Blobs
 from graphdock.storage.checkpoints import codec
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.packing import DICT, Packed, Packer
 from graphdock.storage.matching import json_text
+from graphdock.wire import Json
 
 _LONGEST_SCALAR = 256
 
@@ -38,6 +40,12 @@ async def unpack(
         packed = [DICT, {key: item for key, item in packed[1].items() if key in keys}]
     await ledger.load([packed])
     return Result(Packer(ledger.items, serde).unpack(packed), *wire.loads(rest))
+
+
+def error_of(blobs: Blobs, blob: bytes) -> Json | None:
+    """The error alone, which needs no items."""
+    error: Json | None = wire.loads(ormsgpack.unpackb(blobs.open(blob))[1])[1]
+    return error
 
 
 async def learn(ledger: Ledger, blob: bytes | None) -> None:
