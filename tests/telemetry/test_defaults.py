@@ -58,4 +58,6 @@ def test_under_dev_a_runs_end_is_one_line_of_text(serve):
     run = finish(server, "agent", WEATHER)
     server.wait_for_log("Run succeeded")
     [line] = [line for line in server.log.splitlines() if f"run_id={run['run_id']}" in line]
-    assert re.match(r"\d\d:\d\d:\d\d \[info *\] Run succeeded .*graph_id=agent ms=[\d.]+ ", line)
+    assert re.match(
+        r"\d\d:\d\d:\d\d \[info *\] Run succeeded .*status=success ms=[\d.]+ graph_id=agent ", line
+    )

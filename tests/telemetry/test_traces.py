@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import eventually
 from tests.telemetry.collector import Collector
-from tests.telemetry.runs import PROJECT, WEATHER, finish, join, start_hanging
+from tests.telemetry.runs import PROJECT, WEATHER, finish, join, logged, start_hanging
 
 TRACE_ID, CALLERS_SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 TRACEPARENT = {"traceparent": f"00-{TRACE_ID}-{CALLERS_SPAN}-01"}
@@ -103,9 +103,10 @@ def test_a_long_conversation_keeps_its_token_counts(server, collector):
     [model] = [span.attributes for span in collector.of_run(run["run_id"]) if span.kind == "LLM"]
     assert model["llm.token_count.total"] == 10
     assert model["llm.input_messages.149.message.content"] == "Message 149"
+    assert [line["event"] for line in logged(server, run)] == ["Run succeeded"]
 
 
-def test_secrets_reach_no_span_even_where_the_graph_copies_them(server, collector):
+def test_secrets_reach_no_span_or_traceback_even_where_the_graph_copies_them(server, collector):
     run = finish(
         server,
         "tasks",
@@ -120,6 +121,7 @@ def test_secrets_reach_no_span_even_where_the_graph_copies_them(server, collecto
     assert model["llm.input_messages.0.message.content"] == "Use ['[hidden]', '[hidden]', '[hidden]']"
     assert "password" not in model["llm.invocation_parameters"]
     assert not any(b"SECRET" in post.body for post in collector.posts)
+    assert root.error in server.log and "SECRET" not in server.log
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from graphdock.records import Run
 from graphdock.storage.progress import Receipt
 from graphdock.telemetry.destinations import Destinations, destinations_of
 from graphdock.telemetry.ending import End, Status
+from graphdock.telemetry.secrets import current_run
 from graphdock.wire import Json
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ class Watch:
         )
         if request_id := run.private.get("request_id"):
             structlog.contextvars.bind_contextvars(request_id=request_id)
+        current_run.set(run)
         self._observer, self._run, self._began = observer, run, time.monotonic()
         self._usage: Usage | None = None
         self._trace: RunTrace | None = None
@@ -114,6 +116,7 @@ class Watch:
                 input_tokens=usage.input_tokens,
                 output_tokens=usage.output_tokens,
             )
+        if end.input_tokens or end.output_tokens:
             facts |= {"input_tokens": end.input_tokens, "output_tokens": end.output_tokens}
         (log.warning if end.error else log.info)(_LINES[end.status], status=end.status, **facts)
         try:

@@ -10,6 +10,7 @@ from structlog.typing import EventDict, Processor
 
 from graphdock import wire
 from graphdock.config.settings import Settings
+from graphdock.telemetry.secrets import current_run, secrets_of
 
 # These log a line for each request or file at INFO, and at DEBUG they log headers, which hold credentials.
 _CHATTY = (
@@ -23,6 +24,7 @@ _CHATTY = (
     "asyncio",
     "uvicorn",
 )
+_LAST = {name: rank for rank, name in enumerate(("graph_id", "thread_id", "run_id", "request_id"))}
 
 
 def configure_logs(settings: Settings) -> None:
@@ -41,7 +43,7 @@ def configure_logs(settings: Settings) -> None:
         if as_text
         else structlog.processors.TimeStamper(fmt="iso"),
     ]
-    render = _text(settings) if as_text else [structlog.processors.format_exc_info, _json]
+    render = [structlog.processors.format_exc_info, _hide_secrets, *(_text(settings) if as_text else [_json])]
 
     handler = _Handler()
     handler.setFormatter(
@@ -68,6 +70,12 @@ class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     """Marks our handler, so that configuring again replaces it and leaves others alone."""
 
 
+def _hide_secrets(_logger: Any, _method: str, event: EventDict) -> EventDict:
+    if "exception" in event and (run := current_run.get()):
+        event["exception"] = secrets_of(run).hide(event["exception"])
+    return event
+
+
 def _wants_text(settings: Settings) -> bool:
     if settings.logs.format:
         return settings.logs.format == "text"
@@ -80,12 +88,15 @@ def _text(settings: Settings) -> list[Processor]:
     hidden = ("logger", "request_id") if settings.logs.verbosity == "standard" else ()
 
     def trim(_logger: Any, _method: str, event: EventDict) -> EventDict:
-        return {name: value for name, value in event.items() if name not in (*hidden, "color_message")}
+        names = sorted(event, key=lambda name: _LAST.get(name, -1))
+        return {name: event[name] for name in names if name not in (*hidden, "color_message")}
 
     colors = sys.stderr.isatty() and sys.platform != "win32"
     return [
         trim,
-        structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=structlog.dev.plain_traceback),
+        structlog.dev.ConsoleRenderer(
+            colors=colors, sort_keys=False, exception_formatter=structlog.dev.plain_traceback
+        ),
     ]
 
 

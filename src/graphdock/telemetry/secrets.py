@@ -2,13 +2,20 @@
 
 import json
 from collections.abc import Collection, Iterator
+from contextvars import ContextVar
 from typing import Any
+
+from graphdock.records import Run
 
 HIDDEN = "[hidden]"
 SHORTEST = 8
 """A shorter value is a word such as `admin`, and hiding it would garble every prompt."""
 _MOST_FORMS = 1000
 """With more, searching for each would stall the server, so all that could hold one is hidden."""
+_USERS_PUBLIC_FIELDS = ("identity", "display_name", "permissions")
+
+current_run: ContextVar[Run | None] = ContextVar("graphdock_run", default=None)
+"""The run whose secrets a logged traceback may quote."""
 
 
 class Secrets:
@@ -19,7 +26,7 @@ class Secrets:
         self._forms = sorted(forms, key=len, reverse=True)
 
     def hide(self, value: Any) -> Any:
-        """`value` is that of a span's attribute."""
+        """`value` is text, a number, or a sequence of them."""
         if isinstance(value, str) and len(value) >= SHORTEST:
             if len(self._forms) > _MOST_FORMS:
                 return HIDDEN
@@ -28,6 +35,15 @@ class Secrets:
         elif isinstance(value, tuple | list):
             return [self.hide(item) for item in value]
         return value
+
+
+def secrets_of(run: Run) -> Secrets:
+    private = run.private
+    extras = {key: value for key, value in private["user"].items() if key not in _USERS_PUBLIC_FIELDS}
+    return Secrets(
+        [extras, private["headers"], private["configurable"], private["context"]],
+        public={run.owner, run.run_id, run.thread_id, run.graph_id, run.assistant_id},
+    )
 
 
 def _texts(value: Any) -> Iterator[str]:

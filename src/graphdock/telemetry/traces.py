@@ -5,6 +5,7 @@ No other span leaves.
 """
 
 import json
+import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,7 +30,7 @@ from graphdock.records import Run
 from graphdock.telemetry.destinations import Destinations
 from graphdock.telemetry.ending import End
 from graphdock.telemetry.export import Export
-from graphdock.telemetry.secrets import Secrets
+from graphdock.telemetry.secrets import secrets_of
 from graphdock.wire import Json
 
 Public = Callable[[Json], Json]
@@ -38,7 +39,6 @@ Public = Callable[[Json], Json]
 _MOST_ATTRIBUTES = 10_000
 """A model's span has several for each message. At the standard 128, a long chat would lose its token counts."""
 _SETTINGS = ("metadata", "llm.invocation_parameters")
-_USERS_PUBLIC_FIELDS = ("identity", "display_name", "permissions")
 
 _current: ContextVar["RunTrace | None"] = ContextVar("graphdock_trace", default=None)
 register_configure_hook(_current, inheritable=True)
@@ -46,6 +46,8 @@ register_configure_hook(_current, inheritable=True)
 
 class Tracing:
     def __init__(self, traces: Traces, destinations: Destinations, instance_id: str, public: Public) -> None:
+        # It logs a traceback for each attribute that it cannot fill, as when a message is a plain string.
+        logging.getLogger(OpenInferenceTracer.__module__).setLevel(logging.CRITICAL)
         ours = {"service.name": traces.service_name or "graphdock", "service.instance.id": instance_id}
         resource = Resource.create(ours).merge(OTELResourceDetector().detect())
         is_limited = os.getenv("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT") or os.getenv("OTEL_ATTRIBUTE_COUNT_LIMIT")
@@ -92,10 +94,7 @@ class RunTrace(OpenInferenceTracer):
             **{f"graphdock.{key}": value for key, value in ids.items()},
             **{f"langfuse.trace.metadata.{key}": value for key, value in ids.items()},
         }
-        extras = {key: value for key, value in private["user"].items() if key not in _USERS_PUBLIC_FIELDS}
-        self.secrets = Secrets(
-            [extras, private["headers"], private["configurable"], private["context"]], {user, *ids.values()}
-        )
+        self.secrets = secrets_of(run)
         _current.set(self)
         propagator = TraceContextTextMapPropagator()
         self._span = tracer.start_span(
