@@ -15,7 +15,7 @@ import structlog
 from graphdock import console
 from graphdock.auth.authenticator import Authenticator, load_auth
 from graphdock.background.courier import Courier
-from graphdock.background.crons import fire_crons
+from graphdock.background.crons import Scheduler
 from graphdock.background.expiry import expire_events
 from graphdock.background.retention import sweep_store, sweep_threads
 from graphdock.background.webhooks import Deliverer
@@ -128,7 +128,7 @@ class Server:
         yield partial(sweep_threads, database, self.ops.retention)
         yield partial(sweep_store, self.store, settings.store.ttl.sweep_interval_minutes)
         if settings.crons.enabled:
-            yield partial(fire_crons, database, self.ops.crons, settings.crons.batch_size)
+            yield Scheduler(self.resources, self.ops.crons).run
         if not settings.http.disable_webhooks:
             courier = Courier(settings.webhooks, self.ops.runs.webhooks, self)
             yield Deliverer(self.resources, courier, webhook_body, self.dispatcher.webhook_owed).run

@@ -173,7 +173,7 @@ def test_a_backlog_fires_once_across_instances_even_if_one_dies_with_its_claim(s
     (doomed.folder / "crash").touch()
     sql("UPDATE graphdock.crons SET next_run_date = 1, due_at = 1")  # decades of ticks were missed
     doomed.wait()
-    assert sql("SELECT count(*) FROM graphdock.crons WHERE due_at > 1") == [(4,)]
+    assert sql("SELECT 1 FROM graphdock.crons WHERE due_at > 1 AND next_run_date = 1")
     for server in others:
         server.signal(SIGCONT)
     eventually(all_fired)

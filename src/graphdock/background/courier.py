@@ -3,10 +3,10 @@
 It uses httpx's transports without a client, so no redirect, cookie or proxy setting can lead it elsewhere.
 """
 
+import asyncio
 import base64
 import hmac
 import time
-from functools import cached_property
 from typing import Any
 
 import httpx
@@ -24,11 +24,17 @@ class Courier:
         self._key = signing_key(options.secret) if options.secret else None
         self._policy = policy
         self._own_app = own_app
+        self._transport: httpx.AsyncHTTPTransport | None = None
+        self._opening = asyncio.Lock()
 
-    @cached_property
-    def _network(self) -> httpx.AsyncHTTPTransport:
-        # A kept connection is found by its address, and would serve another name without a check of its certificate.
-        return httpx.AsyncHTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
+    async def _network(self) -> httpx.AsyncHTTPTransport:
+        async with self._opening:
+            if self._transport is None:
+                # A kept connection is found by its address, and would serve another name unchecked.
+                limits = httpx.Limits(max_keepalive_connections=0)
+                # Loading the certificate authorities takes long enough to stall the loop.
+                self._transport = await asyncio.to_thread(httpx.AsyncHTTPTransport, limits=limits)
+        return self._transport
 
     async def post(self, target: str, message_id: str, body: bytes) -> httpx.Response:
         """The reply, without its body. Raises `Invalid` if the policy refuses the URL."""
@@ -47,7 +53,7 @@ class Courier:
             pinned = url.copy_with(host=address, userinfo=b"")
             try:
                 request = httpx.Request("POST", pinned, headers=headers, content=body, extensions=extensions)
-                return await _send(self._network, request)
+                return await _send(await self._network(), request)
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 failure = error
         raise failure

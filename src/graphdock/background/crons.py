@@ -1,43 +1,60 @@
 """Fires crons at their ticks. A tick that cannot fire for now is tried again; one that is refused is skipped."""
 
-import asyncio
 from functools import partial
 
 import structlog
 
-from graphdock.background.pacing import whenever_due
+from graphdock.background.pacing import Worker
+from graphdock.engine.resources import Resources
 from graphdock.errors import GraphdockError, Unavailable
 from graphdock.operations.crons import Crons
 from graphdock.storage import crons
 from graphdock.storage.crons import Cron
-from graphdock.storage.database import Database
 
 log = structlog.get_logger(__name__)
 
 _POLL_S = 0.75  # a cron made on another instance just before its tick still fires within a second
+_BATCHES_AT_ONCE = 10
 
 
-async def fire_crons(database: Database, operations: Crons, batch_size: int) -> None:
-    async def fire_due() -> bool:
-        claimed = await database.write(partial(crons.claim_due, limit=batch_size))
-        firings = [_fire(operations, cron, moment) for cron, moment in claimed]
-        for (cron, _), failure in zip(
-            claimed, await asyncio.gather(*firings, return_exceptions=True), strict=True
-        ):
-            if failure:
-                log.error(
-                    "A cron's tick failed, and will be tried again", cron_id=cron.cron_id, exc_info=failure
-                )
-        return bool(claimed)
+class Scheduler:
+    def __init__(self, resources: Resources, operations: Crons) -> None:
+        self._database = resources.database
+        self._metrics = resources.observer.metrics
+        self._batch_size = resources.settings.crons.batch_size
+        self._operations = operations
 
-    await whenever_due(partial(database.read, crons.next_due_in), fire_due, operations.changed, _POLL_S)
+    async def run(self) -> None:
+        due_in, at_once = partial(self._database.read, crons.next_due_in), _BATCHES_AT_ONCE * self._batch_size
+        await Worker(due_in, self._claim, self._tick, at_once, self._operations.changed, _POLL_S).run()
 
+    async def _claim(self, room: int) -> list[tuple[Cron, int]]:
+        # All batches come before any run, because runs that execute would make the later ones late.
+        claimed: list[tuple[Cron, int]] = []
+        while limit := min(self._batch_size, room - len(claimed)):
+            claimed += (batch := await self._database.write(partial(crons.claim_due, limit=limit)))
+            if len(batch) < limit:
+                break
+        return claimed
 
-async def _fire(operations: Crons, cron: Cron, moment: int) -> None:
-    try:
-        await operations.fire(cron, moment)
-    except Unavailable as error:
-        log.warning("A cron's tick has to wait", cron_id=cron.cron_id, cause=str(error))
-    except GraphdockError as refusal:
-        log.warning("A cron's tick is skipped", cron_id=cron.cron_id, cause=str(refusal))
-        await operations.skip(cron, moment)
+    async def _tick(self, claim: tuple[Cron, int]) -> None:
+        cron_id = claim[0].cron_id
+        try:
+            outcome = await self._fire_or_skip(*claim)
+        except Unavailable as error:
+            log.warning("A cron's tick has to wait", cron_id=cron_id, cause=str(error))
+        except Exception:
+            log.exception("A cron's tick failed, and will be tried again", cron_id=cron_id)
+        else:
+            if outcome and self._metrics:
+                self._metrics.cron_ticks.labels(outcome).inc()
+
+    async def _fire_or_skip(self, cron: Cron, moment: int) -> str | None:
+        try:
+            return "fired" if await self._operations.fire(cron, moment) else None
+        except Unavailable:
+            raise
+        except GraphdockError as refusal:
+            log.warning("A cron's tick is skipped", cron_id=cron.cron_id, cause=str(refusal))
+            await self._operations.skip(cron, moment)
+            return "skipped"

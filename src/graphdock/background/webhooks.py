@@ -1,4 +1,4 @@
-"""Delivers the webhooks that are owed, at least once each. A slow receiver holds up no other."""
+"""Delivers the webhooks that are owed, at least once each."""
 
 import asyncio
 import random
@@ -11,7 +11,7 @@ import structlog
 
 from graphdock import wire
 from graphdock.background.courier import Courier
-from graphdock.background.pacing import whenever_due
+from graphdock.background.pacing import Worker
 from graphdock.engine.resources import Resources
 from graphdock.errors import DatabaseUnavailable, Invalid
 from graphdock.records import Result, Run
@@ -27,7 +27,6 @@ WAITS_S = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 _TIMEOUT_S = 15
 _LEASE_S = _TIMEOUT_S + 5
 _AT_ONCE = 100
-_LAST_WAIT_S = 2
 
 
 class Deliverer:
@@ -48,40 +47,16 @@ class Deliverer:
         self._settlements: Batcher[tuple[Delivery, float | None], None] = Batcher(
             self._database, webhooks.settle
         )
-        self._sending: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
-        try:
-            await whenever_due(
-                self._due_in, self._start_due, self._woken, self._resources.settings.engine.poll_s
-            )
-        finally:
-            # A try that is cut short is made again when its claim runs out.
-            if self._sending:
-                _, unfinished = await asyncio.wait(self._sending, timeout=_LAST_WAIT_S)
-                for task in unfinished:
-                    task.cancel()
-                await asyncio.gather(*unfinished, return_exceptions=True)
+        due_in = partial(self._database.read, partial(webhooks.next_due_in, local=self._local))
+        poll_s = self._resources.settings.engine.poll_s
+        await Worker(due_in, self._claim, self._deliver, _AT_ONCE, self._woken, poll_s).run()
 
-    async def _due_in(self) -> float | None:
-        if len(self._sending) >= _AT_ONCE:
-            return None
-        return await self._database.read(partial(webhooks.next_due_in, local=self._local))
-
-    async def _start_due(self) -> bool:
-        room = _AT_ONCE - len(self._sending)
-        claimed = await self._database.write(
+    async def _claim(self, room: int) -> list[Delivery]:
+        return await self._database.write(
             partial(webhooks.claim_due, local=self._local, limit=room, lease_s=_LEASE_S)
         )
-        for delivery in claimed:
-            task = asyncio.create_task(self._deliver(delivery))
-            self._sending.add(task)
-            task.add_done_callback(self._on_done)
-        return bool(claimed)
-
-    def _on_done(self, task: asyncio.Task[None]) -> None:
-        self._sending.discard(task)
-        self._woken.set()
 
     async def _deliver(self, delivery: Delivery) -> None:
         wait_s = None
@@ -95,6 +70,8 @@ class Deliverer:
                 log.error("A webhook is given up", **facts)
             else:
                 log.warning("A webhook failed, and will be tried again", **facts, in_seconds=round(wait_s))
+        if metrics := self._resources.observer.metrics:
+            metrics.webhooks.labels("retried" if wait_s else "given_up" if failure else "delivered").inc()
         with suppress(DatabaseUnavailable):
             await self._settlements.submit((delivery, wait_s))
 

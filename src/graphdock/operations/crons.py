@@ -185,13 +185,13 @@ class Crons:
         public, secrets = split_secrets({name: payload[name] for name in _WITH_SECRETS if name in payload})
         return payload | public, secrets
 
-    async def fire(self, cron: Cron, moment: int) -> None:
-        """The server's own act: store the run of a cron's due tick, unless someone has.
+    async def fire(self, cron: Cron, moment: int) -> bool:
+        """The server's own act: store the run of a cron's due tick. False if someone else has.
 
         Ticks between that one and `moment` were missed, and are not made up for.
         """
         if cron.end_time is not None and moment > cron.end_time + _LATE:
-            return await self.skip(cron, moment)
+            raise Conflict("The cron's end time has passed.")
         following = _following(cron, moment)
 
         async def pass_tick(connection: Connection) -> None:
@@ -207,6 +207,8 @@ class Crons:
             await self._runs.create(
                 caller, cron.thread_id, request, stamps={"cron_id": cron.cron_id}, condition=pass_tick
             )
+            return True
+        return False
 
     async def skip(self, cron: Cron, moment: int) -> None:
         """Move on from a due tick without a run."""

@@ -47,6 +47,7 @@ class Retention:
         """A thread may have its own TTL where the config gives none, so there is always a sweep."""
         self._database = resources.database
         self._serde = resources.serde
+        self._metrics = resources.observer.metrics
         self._threads = threads
 
     async def prune(self, caller: Caller, thread_ids: list[str], strategy: PruneStrategy) -> int:
@@ -88,6 +89,9 @@ class Retention:
             nonlocal total
             swept = await self._database.write(partial(expire, limit=count), bulk=True)
             total = Swept(total.deleted + swept.deleted, total.pruned + swept.pruned)
+            if self._metrics:
+                self._metrics.expired_threads.labels("delete").inc(swept.deleted)
+                self._metrics.expired_threads.labels("keep_latest").inc(swept.pruned)
             return sum(swept)
 
         await in_slices(some, self.options.sweep_limit)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import structlog
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from ormsgpack import MsgpackDecodeError
 
 from graphdock.auth.scope import Scope
 from graphdock.errors import Unreadable
@@ -54,6 +55,6 @@ async def drop_history(connection: Connection, serde: SerializerProtocol, locked
         try:
             await pruning.keep_latest(connection, serde, thread.thread_id)
             done += 1
-        except Unreadable as error:  # one such thread must not stop every sweep
+        except (Unreadable, MsgpackDecodeError) as error:  # one such thread must not stop every sweep
             log.warning("A thread's history cannot be pruned", thread_id=thread.thread_id, cause=str(error))
     return done

@@ -45,6 +45,9 @@ class Metrics:
         self._runs = counter("graphdock_runs", "Runs that have ended.", "graph_id", "status")
         self._handed_over = counter("graphdock_runs_handed_over", "Runs given back to the queue.", "graph_id")
         self._recovered = counter("graphdock_runs_recovered", "Runs taken from a lost instance.")
+        self.cron_ticks = counter("graphdock_cron_ticks", "Ticks of crons.", "outcome")
+        self.webhooks = counter("graphdock_webhook_tries", "Tries at delivering a webhook.", "outcome")
+        self.expired_threads = counter("graphdock_threads_swept", "Expired threads swept.", "strategy")
         self._tokens = counter("graphdock_runs_tokens", "Tokens used.", "graph_id", "model", "direction")
         self._duration = seconds("graphdock_runs_duration_seconds", "From claim to end.", "graph_id")
         self._wait = seconds("graphdock_runs_queue_wait_seconds", "From due to first claim.", "graph_id")
@@ -66,6 +69,12 @@ class Metrics:
         )
         self._sent = Summary("http_response_size_bytes", "Bodies sent.", ["handler"], registry=registry)
         # `rate()` misses the first event of a series that did not exist before it.
+        for outcome in ("fired", "skipped"):
+            self.cron_ticks.labels(outcome)
+        for outcome in ("delivered", "retried", "given_up"):
+            self.webhooks.labels(outcome)
+        for strategy in ("delete", "keep_latest"):
+            self.expired_threads.labels(strategy)
         for graph_id in self._graph_ids:
             for status in FINAL:
                 self._runs.labels(graph_id, status)
