@@ -6,11 +6,13 @@ from functools import partial
 import pytest
 
 from graphdock.auth.scope import EVERYTHING
-from graphdock.errors import Conflict
+from graphdock.errors import Conflict, DatabaseUnavailable
 from graphdock.records import SECOND, Assistant, Event, Run, new_id
 from graphdock.storage import admission, assistants, log, progress, queue, runs, threads
 from graphdock.storage.batcher import Batcher
+from graphdock.storage.blobs import Blobs
 from graphdock.storage.progress import Ending, Progress
+from graphdock.storage.sqlite import SqliteDatabase
 from tests.storage.whole_saver import blank
 
 pytestmark = pytest.mark.anyio
@@ -140,3 +142,13 @@ async def test_events_are_kept_for_as_long_as_their_run_is_unfinished(db, thread
     assert await db.write(expire) == 0
     await save(db, run, Ending("success"))
     assert await db.write(expire) == 1
+
+
+async def test_a_request_that_meets_a_closed_sqlite_file_is_told_to_try_again(tmp_path):
+    database = SqliteDatabase(tmp_path / "closed.db", Blobs())
+    await database.open()
+    await database.close()
+
+    for transact in (database.read, database.write):
+        with pytest.raises(DatabaseUnavailable):
+            await transact(lambda connection: connection.value("SELECT 1"))

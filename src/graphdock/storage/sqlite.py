@@ -106,9 +106,10 @@ class SqliteDatabase(Database):
         self._writing: asyncio.Task[None] | None = None
         self._readers = threading.local()
         self._quick_until = 0.0
+        self._closed = False
 
     async def open(self) -> None:
-        self.loop = asyncio.get_running_loop()
+        self.loop, self._closed = asyncio.get_running_loop(), False
         try:
             self._lock_file()
             self._writer = self._connect(
@@ -150,13 +151,19 @@ class SqliteDatabase(Database):
         return _Connection(raw, self.blobs)
 
     async def close(self) -> None:
+        self._closed = True
         if self._writing:
             await self._writing
         self._write_thread.shutdown()
-        self._read_threads.shutdown(cancel_futures=True)
+        self._read_threads.shutdown()
         self._resources.close()
 
+    def _require_open(self) -> None:
+        if self._closed:
+            raise DatabaseUnavailable("The server is shutting down.")
+
     async def read(self, work: Work[T]) -> T:
+        self._require_open()
         with self._explained():
             try:
                 self._quick_until = time.monotonic() + _LOOP_BUDGET_S
@@ -172,6 +179,7 @@ class SqliteDatabase(Database):
         return _step(work(self._readers.connection))
 
     async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+        self._require_open()
         future: asyncio.Future[T] = self.loop.create_future()
         self._waiting.append(_Write(work, bulk, future))
         if self._writing is None:
