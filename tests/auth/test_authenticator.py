@@ -11,6 +11,7 @@ from graphdock.auth.rate import RequestRate
 from graphdock.config.load import load_settings
 from graphdock.errors import ConfigError, Refused, TooLarge
 from tests.auth.issuer import AUDIENCE, Issuer
+from tests.support.pages import config_examples
 
 pytestmark = pytest.mark.anyio
 
@@ -152,6 +153,13 @@ async def test_whatever_is_not_a_user_is_refused_and_the_token_is_not_shown(load
 def test_auth_that_cannot_work_stops_the_start(load, source, auth, message):
     with pytest.raises(ConfigError, match=message):
         load(source, auth)
+
+
+@pytest.mark.parametrize("config", config_examples("auth.md"))
+def test_each_config_in_the_docs_turns_auth_on_and_has_no_unknown_key(tmp_path, config):
+    (tmp_path / "aegra.json").write_text(json.dumps({"graphs": {"a": "./a.py:a"}} | config))
+    settings = load_settings(tmp_path / "aegra.json", environ={"BACKEND_KEY": "s3cret"})
+    assert (settings.auth.enabled, settings.warnings) == (True, ())
 
 
 async def test_an_api_key_signs_in_by_either_header(load):

@@ -7,7 +7,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.auth.kit import GRAPHS, HELLO, PLAIN, PROJECT, bearer, start
-from tests.support import ROOT, clean_environment
+from tests.support import clean_environment
+from tests.support.pages import examples
 
 APP = {"app": "./routes.py:app"}
 ALICE = bearer("blue-alice")
@@ -52,6 +53,12 @@ def test_require_auth_gives_the_user_for_that_request_alone(server):
 def test_require_permission_refuses_a_user_without_it(server):
     statuses = [server.http.get("/admin", headers=h).status_code for h in ({}, ALICE, bearer("admin"))]
     assert statuses == [401, 403, 200]
+
+
+def test_a_call_in_process_has_the_rights_of_the_routes_user_and_no_more(server, guarded):
+    assert server.http.get("/count", headers=bearer("seeder")).json() == "401", "the route signed nobody in"
+    counts = [guarded.http.get("/api/count", headers=bearer(name)).json() for name in ("seeder", "nobody")]
+    assert counts == [1, 0], "the lifespan made one thread"
 
 
 def test_the_apps_routes_win_except_over_ok_and_a_catch_all_takes_only_the_rest(server):
@@ -194,9 +201,9 @@ def test_one_app_starts_again():
 
 
 def test_the_examples_in_the_docs_run_and_the_app_can_be_embedded(tmp_path):
-    page = (ROOT / "docs/custom-routes.md").read_text()
-    (tmp_path / "aegra.json").write_text(re.search("```json\n(.*?)```", page, re.DOTALL)[1])
-    for name, source in re.findall("```python\n# (\\S+)\n(.*?)```", page, re.DOTALL):
+    (tmp_path / "aegra.json").write_text(examples("custom-routes.md", "json")[0])
+    for source in examples("custom-routes.md"):
+        name = source.split()[1]
         (tmp_path / name).write_text(source + EMBEDDING * name.startswith("test_"))
     (tmp_path / "graph.py").write_text((PROJECT / "graphs.py").read_text() + "graph = chat\n")
     command = [sys.executable, "-m", "pytest", "-q"]

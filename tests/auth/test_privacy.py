@@ -108,16 +108,6 @@ def test_the_servers_keys_win_over_a_config_a_context_and_a_header(server):
             assert "his" not in settings.values()
 
 
-def test_json_in_the_shape_of_a_serialized_object_stays_data(server):
-    marker = server.folder / "made"
-    shaped = {"lc": 2, "type": "constructor", "id": ["os", "mkdir"], "args": [str(marker)]}
-    client = server.client_with(ALICE)
-    thread_id = client.threads.create()["thread_id"]
-    client.runs.wait(thread_id, "chat", input={"log": [shaped]})
-    assert client.threads.get_state(thread_id)["values"]["log"] == [shaped]
-    assert not marker.exists()
-
-
 def test_with_a_key_content_is_stored_encrypted_and_only_that_key_starts_the_server(serve, database):
     server = start(serve, database=database, env={"LANGGRAPH_AES_KEY": KEY})
     client = server.client

@@ -1,6 +1,5 @@
 """Who may do what to a thread, and how much of it."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -10,7 +9,7 @@ from langgraph_sdk import get_sync_client
 from graphdock.records import default_assistant_id
 from tests.auth.issuer import AUDIENCE, Issuer
 from tests.auth.kit import GRAPHS, HELLO, PLAIN, PROJECT, bearer, start
-from tests.support import ROOT
+from tests.support.pages import examples
 
 ACCOUNTS = """
 async def find_account(token):
@@ -28,7 +27,7 @@ def status_of(action):
 
 
 def serve_the_docs_example(serve, name):
-    source = re.search("```python\n(# auth.py.*?)```", (ROOT / "docs/auth.md").read_text(), re.DOTALL)[1]
+    source = examples("auth.md")[0]
     config = {"graphs": GRAPHS, "dependencies": ["."], "auth": {"path": "./auth.py:auth"}}
     return serve(PROJECT, files={name: config, "auth.py": source, "accounts.py": ACCOUNTS})
 

@@ -190,6 +190,8 @@ class CustomApp:
                 f"These routes of http.app need no sign-in: {', '.join(public)}. "
                 "http.enable_custom_route_auth changes that."
             )
+        if getattr(self._app.router, "dependencies", None):
+            log.warning("The `dependencies` of http.app guard its own routes only. `auth` guards the API.")
         if any(entry.cls is CORSMiddleware for entry in self._app.user_middleware):  # type: ignore[comparison-overlap]
             log.warning(
                 "http.app has a CORSMiddleware, but the server answers browsers first. Use http.cors."

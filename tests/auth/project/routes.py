@@ -3,17 +3,21 @@
 from contextlib import asynccontextmanager
 from typing import Annotated
 
+import httpx
 from aegra_api.core.auth_ctx import get_auth_ctx
 from aegra_api.core.auth_deps import AuthenticatedUser, require_auth, require_permission
 from aegra_api.models.auth import User
 from fastapi import APIRouter, Depends, FastAPI, Request, WebSocket
 from fastapi.responses import JSONResponse, PlainTextResponse
+from langgraph_sdk import get_client
 from pydantic import BaseModel
 
 
 @asynccontextmanager
 async def lifespan(app):
     app.state.pool = "open"
+    client = get_client(api_key=None, headers={"Authorization": "Bearer seeder"})
+    await client.threads.create(metadata={"made": "at start"})
     yield {"yielded": "yes"}
     print("the app's lifespan has ended")
 
@@ -59,6 +63,14 @@ async def me(thread: Thread, user: Annotated[User, Depends(require_auth)]):
 @app.get("/admin", dependencies=[Depends(require_permission("admin"))])
 def admin(user: AuthenticatedUser):
     return user.identity
+
+
+@app.get("/count")
+async def count():
+    try:
+        return await get_client(api_key=None).threads.count()
+    except httpx.HTTPStatusError as error:
+        return str(error.response.status_code)
 
 
 @app.get("/fails")
