@@ -10,6 +10,7 @@ from langgraph.errors import EmptyChannelError
 
 from graphdock.engine.parts import INTERRUPT, NOTHING, Parts
 from graphdock.engine.snapshots import to_result
+from graphdock.engine.waiting import get_state
 from graphdock.records import Cancel, Result, Run, RunStatus, ThreadStatus
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
@@ -60,7 +61,7 @@ async def read_state(
     ):
         outcome.output, outcome.state = Result(parts.values), Result(values)
         return
-    snapshot = await graph.aget_state(config)
+    snapshot = await get_state(graph, config)
     outcome.state = to_result(snapshot)
     values = snapshot.values
     if isinstance(keys, str):

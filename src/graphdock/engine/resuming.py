@@ -14,6 +14,7 @@ from typing import Any
 from langgraph.types import Command, StateSnapshot
 
 from graphdock.engine.run_config import STRICT_RESUME, at, to_command
+from graphdock.engine.waiting import get_state
 from graphdock.errors import NotFound
 from graphdock.records import Run
 from graphdock.storage.checkpoints import tables
@@ -38,7 +39,7 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
             lambda connection: tables.stored_by(connection, run.thread_id, run.run_id)
         )
     if has_checkpoint:
-        head = await graph.aget_state(config, subgraphs=True)
+        head = await get_state(graph, config, subgraphs=True)
         if await _at_breakpoint(run.run_id, graph, graph, head, spec.interrupt_before, spec.interrupt_after):
             return None
     elif spec.checkpoint:
@@ -51,7 +52,7 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
     resume = spec.command.get("resume")
     if resume is not None and not names_interrupts(resume):
         if run.answers is None and not applied:
-            waiting = (await graph.aget_state(config)).interrupts
+            waiting = (await get_state(graph, config)).interrupts
             run.answers = waiting[0].id if len(waiting) == 1 else None
         resume = {run.answers: resume} if run.answers else None if applied else resume
     if applied:

@@ -14,6 +14,7 @@ from graphdock.auth.secrets import split_secrets
 from graphdock.engine import run_config, snapshots
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import require_checkpoint
+from graphdock.engine.waiting import get_state
 from graphdock.errors import BadRequest, GraphdockError, NotFound, Unreadable
 from graphdock.project.factories import Access
 from graphdock.records import EPOCH, Event, Thread, now
@@ -43,7 +44,7 @@ class States:
 
     async def read(self, view: View, checkpoint: Json, subgraphs: bool) -> Json:
         async with self._open(view, "threads.read", view.thread) as (graph, config, _):
-            snapshot = await graph.aget_state(run_config.at(config, **checkpoint), subgraphs=subgraphs)
+            snapshot = await get_state(graph, run_config.at(config, **checkpoint), subgraphs=subgraphs)
         if snapshot.created_at is None and checkpoint.get("checkpoint_id"):
             raise NotFound("Checkpoint", checkpoint["checkpoint_id"])
         return snapshots.to_state(snapshot)
@@ -73,7 +74,7 @@ class States:
             written = await graph.abulk_update_state(
                 run_config.at(config, **{"checkpoint_ns": ""} | checkpoint), steps
             )
-            snapshot = await graph.aget_state(config)
+            snapshot = await get_state(graph, config)
         await results.learn(ledger, base.state)
         state = results.pack(ledger, resources.serde, snapshots.to_result(snapshot))
         data = wire.dumps({"state": snapshots.to_state(snapshot)})

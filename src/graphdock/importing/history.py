@@ -11,6 +11,7 @@ from graphdock import wire
 from graphdock.auth.caller import Caller, User
 from graphdock.auth.secrets import split_secrets
 from graphdock.engine import run_config, snapshots
+from graphdock.engine.waiting import get_state
 from graphdock.errors import Unreadable
 from graphdock.importing.job import Job, moment
 from graphdock.importing.threads import Staged
@@ -117,7 +118,7 @@ class History:
                 ) as shared:
                     graph = copy.copy(shared)
                     graph.checkpointer = self._saver
-                    snapshot = await graph.aget_state(config)
+                    snapshot = await get_state(graph, config)
                 return snapshots.to_result(snapshot), bool(snapshot.next or snapshot.interrupts)
             except Exception as error:  # the project's factories, reducers and schemas run here
                 fault = f"raised {type(error).__name__} on reading them"
