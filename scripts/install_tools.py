@@ -20,6 +20,8 @@ CONDA_FORGE = {
     "helm": ["kubernetes-helm"],
     "docker-compose": ["docker-compose"],
     "node": ["nodejs"],
+    # The import tests run the real Aegra, which needs a newer Python than graphdock does.
+    **({"python3.12": ["python=3.12"]} if sys.version_info < (3, 12) else {}),
     "python3.12": ["python=3.12"],  # for Aegra, which the import tests run
 }
 DEBIAN = {

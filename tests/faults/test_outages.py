@@ -82,7 +82,7 @@ def test_runs_and_streams_outlast_postgres_being_away(make_cluster, private_post
         if seconds == LONGER_THAN_EVERY_TIMEOUT:
             ready, refused = servers[0].http.get("/ready"), servers[0].http.post("/threads", json={})
             assert (ready.status_code, refused.status_code, servers[0].answers("/live")) == (503, 503, 200)
-            assert "postgres" in ready.text.lower()
+            assert ready.json()["failing"] == ["database"]
             assert "PostgreSQL" in refused.json()["detail"]
         time.sleep(max(0, back_at - time.monotonic()))
 
@@ -109,8 +109,8 @@ def test_redis_restarted_empty_in_mid_stream_loses_and_doubles_no_event(cluster,
     all_hear_more()
     private_redis.kill()
     all_hear_more()
-    eventually(lambda: "redis" in servers[0].http.get("/ready").text.lower())
-    assert servers[0].answers("/live") == 200
+    eventually(lambda: servers[0].http.get("/ready").json()["failing"] == ["redis"])
+    assert (servers[0].answers("/ready"), servers[0].answers("/live")) == (200, 200)
     cluster.submit(servers[1]).assert_finished(servers[0])
     private_redis.start()
     eventually(lambda: private_redis.subscribers() >= 2)

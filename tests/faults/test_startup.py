@@ -39,7 +39,7 @@ def test_a_server_waits_for_a_late_postgres_and_says_so(make_cluster, private_po
     server = cluster.start(ready_path="/live")
 
     ready = server.http.get("/ready")
-    assert (ready.status_code, "postgres" in ready.text.lower()) == (503, True)
+    assert (ready.status_code, ready.json()["failing"]) == (503, ["database"])
     assert server.http.post("/threads", json={}).status_code == 503
     assert not list(server.folder.rglob("*.db"))
 
