@@ -126,7 +126,8 @@ def test_the_output_of_a_graph_without_messages_is_its_answer(server, graph):
     thread = new_id()
 
     assert "fine" in wait(new_id(), False).text
-    assert (waited := wait(thread, True)).json()["__error__"] == REJECTED
+    waited = wait(thread, True)
+    assert waited.json()["__error__"] == REJECTED
     assert_clean(waited.text + all_that_can_be_read(server, thread))
 
 
@@ -196,3 +197,27 @@ def test_a_rejected_message_that_the_client_keeps_neither_gets_in_nor_blocks_the
 
     assert chat.say("hello").ok
     assert chat.transcript() == [("user", "hello"), ("assistant", "all is well")]
+
+
+@pytest.mark.parametrize(("text", "told"), [("turnip", "no vegetables"), ("tokens", "withheld")])
+def test_mcp_and_a2a_are_guarded_like_the_rest(server, text, told):
+    def call(path, method, params):
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return server.http.post(
+            path, json=body, headers={"accept": "application/json, text/event-stream"}
+        ).text
+
+    message = {
+        "kind": "message",
+        "messageId": new_id(),
+        "role": "user",
+        "parts": [{"kind": "text", "text": text}],
+    }
+    replies = [
+        call("/mcp", "tools/call", {"name": "chat", "arguments": run_body(text)["input"]}),
+        call("/a2a/chat", "message/send", {"message": message}),
+        call("/a2a/chat", "message/stream", {"message": message | {"messageId": new_id()}}),
+    ]
+
+    assert [reply for reply in replies if told not in reply] == []
+    assert_clean("".join(replies))

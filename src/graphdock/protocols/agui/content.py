@@ -16,6 +16,15 @@ class Reasoning(NamedTuple):
     signature: str
 
 
+def as_object(value: Any) -> Json:
+    """A graph's state can hold anything, and an odd message must not make its thread unreadable."""
+    return value if isinstance(value, dict) else {}
+
+
+def objects_in(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 def text_of(content: Any) -> str:
     if type(content) is str:
         return content
@@ -26,16 +35,16 @@ def text_of(content: Any) -> str:
 
 def reasoning_of(message: Json) -> Reasoning:
     """What a model thought aloud, in any provider's spelling."""
-    text = _string((message.get("additional_kwargs") or {}).get("reasoning_content"))
+    text = _string(as_object(message.get("additional_kwargs")).get("reasoning_content"))
     signature = ""
     content = message.get("content")
     for block in content if isinstance(content, list) else ():
         if not isinstance(block, dict) or block.get("type") not in _REASONING_BLOCKS:
             continue
         inner = block.get(block["type"])
-        details = {**block, **(block.get("extras") or {}), **(inner if isinstance(inner, dict) else {})}
+        details = {**block, **as_object(block.get("extras")), **as_object(inner)}
         text += _string(inner) or _string(details.get("text"))
-        text += "".join(_string(part.get("text")) for part in block.get("summary") or ())
+        text += "".join(_string(part.get("text")) for part in objects_in(block.get("summary")))
         signature += _string(
             details.get("signature") or details.get("encrypted_content") or block.get("data")
         )
@@ -112,9 +121,9 @@ def _to_part(block: Any) -> Json | None:
     if part_type is None or kind is None:
         return None
     source = {"type": kind, "value": fields[_SOURCE_KEYS[kind]]}
-    if block.get("mime_type") or kind == "data":
-        source["mimeType"] = block.get("mime_type") or "application/octet-stream"
-    filename = (block.get("extras") or {}).get("filename")
+    if _string(block.get("mime_type")) or kind == "data":
+        source["mimeType"] = _string(block.get("mime_type")) or "application/octet-stream"
+    filename = as_object(block.get("extras")).get("filename")
     return {"type": part_type, "source": source, **({"metadata": {"filename": filename}} if filename else {})}
 
 

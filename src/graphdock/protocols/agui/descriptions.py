@@ -46,6 +46,7 @@ async def get_agent_graph(call: Call, agent: str | None = None) -> Json:
             "name": node,
             "agent_kind": "custom",
             "is_root": node == "__start__",
+            **dict.fromkeys(("description", "model", "loop_max_iterations")),
         }
         for node in drawn.nodes
         if node != "__end__"

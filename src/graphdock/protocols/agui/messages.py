@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphdock import wire
-from graphdock.protocols.agui.content import reasoning_of, text_of, to_blocks, to_parts
+from graphdock.protocols.agui.content import as_object, objects_in, reasoning_of, text_of, to_blocks, to_parts
 from graphdock.wire import Json
 
 _ROLES = {
@@ -38,12 +38,15 @@ def stored_messages(values: Any) -> list[Json]:
 
 def tool_calls_of(message: Json) -> Iterator[tuple[str, str, str]]:
     """The id, name and JSON arguments of each call, the malformed ones too."""
-    for call in (*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())):
-        function = call.get("function") or {"name": call.get("name"), "arguments": call.get("args")}
+    for call in objects_in(message.get("tool_calls")) + objects_in(message.get("invalid_tool_calls")):
+        function = as_object(call.get("function")) or {
+            "name": call.get("name"),
+            "arguments": call.get("args"),
+        }
         arguments = function.get("arguments")
         if call.get("id"):
             encoded = arguments if isinstance(arguments, str) else wire.dumps(arguments or {}).decode()
-            yield call["id"], function.get("name") or "", encoded
+            yield str(call["id"]), str(function.get("name") or ""), encoded
 
 
 def tool_result_of(message: Json) -> str:
@@ -62,13 +65,16 @@ def to_client(stored: list[Json]) -> list[Json]:
         role, content = message["role"], message.get("content") or ""
         shown: Json = {"id": message["id"], "role": role}
         if role == "tool":
-            shown |= {"content": tool_result_of(message), "toolCallId": message.get("tool_call_id") or ""}
+            shown |= {
+                "content": tool_result_of(message),
+                "toolCallId": str(message.get("tool_call_id") or ""),
+            }
             if message.get("status") == "error":
                 shown["error"] = shown["content"]
         else:
             shown["content"] = to_parts(content) if role == "user" else text_of(content)
             if message.get("name"):
-                shown["name"] = message["name"]
+                shown["name"] = str(message["name"])
         if role == "assistant":
             converted += _reasoning_message(message)
             if calls := list(tool_calls_of(message)):

@@ -26,7 +26,7 @@ def rewind_point(request: ChatRequest, stored: list[Json]) -> str | None:
         kept = by_id.get(message["id"])
         if kept and message["role"] == "user" and not _same_content(message["content"], kept.get("content")):
             return str(message["id"])
-    last = request.messages[-1]["id"] if request.messages else None
+    last = request.messages[-1]["id"] if request.messages and request.messages[-1]["role"] == "user" else None
     return last if last in by_id and last != stored[-1]["id"] else None
 
 
