@@ -259,6 +259,10 @@ class Runs:
         scope = await self._threads.scope(
             caller, "search", thread_id, metadata={}, limit=limit, offset=offset
         )
+        if (
+            self._authorizer.enabled
+        ):  # a handler may narrow a search by its `metadata` alone, and return no filter
+            await self._threads.get(caller, thread_id)
         return await self._database.read(lambda c: runs.of_thread(c, thread_id, scope, status, page))
 
     async def delete(self, caller: Caller, thread_id: str, run_id: str, *, force: bool = False) -> None:
