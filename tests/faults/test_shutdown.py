@@ -4,7 +4,7 @@ import signal
 
 import psutil
 
-from tests.faults.cluster import ONCE
+from tests.faults.cluster import ONCE, SHORT_LEASE
 from tests.faults.listener import Listener
 from tests.support import eventually
 
@@ -104,3 +104,34 @@ def test_workers_do_not_outlive_a_killed_command(cluster):
     assert len(processes) >= 3
     server.signal(signal.SIGKILL)
     assert_gone(processes)
+
+
+def test_a_sync_node_that_never_returns_does_not_keep_the_process_alive(make_cluster):
+    cluster = make_cluster(DRAIN | {"WORKER_DRAIN_TIMEOUT": 0.5})
+    server = cluster.start()
+    run = cluster.submit(server, "synchronous")
+    run.wait_for("started", "wait")
+
+    assert server.stop() == 0
+    run.release()
+    server.start()
+
+    assert run.outcome(server) == "success"
+    assert run.log(server) == [f"{run.tag}:input", f"{run.tag}:wait"]
+
+
+def test_an_instance_stops_while_postgres_is_away_and_its_run_is_resumed(make_cluster, private_postgres):
+    cluster = make_cluster(
+        {"DATABASE_URL": private_postgres.url(), "WORKER_DRAIN_TIMEOUT": 0.5, **SHORT_LEASE}
+    )
+    server = cluster.start()
+    run = cluster.submit(server, hold="three")
+    run.wait_until_stored(server, "three")
+    private_postgres.stop()
+
+    assert server.stop() == 0
+    private_postgres.start()
+    run.release()
+    server.start()
+
+    run.assert_finished(server, ONCE | {"three": 2})

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 from langgraph.config import get_stream_writer
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 LEDGER = Path(os.environ["LEDGER"])
@@ -85,8 +85,28 @@ def ask(question: str):
     return node
 
 
-def chain(nodes: dict):
-    builder = StateGraph(State)
+def wait_on_a_thread(state: State):
+    note(state["tag"], "wait", "started")
+    while not released(state["tag"]):
+        time.sleep(0.05)
+    return {"log": [f"{state['tag']}:wait"]}
+
+
+class Chat(MessagesState):
+    tag: str
+
+
+def say(name: str):
+    async def node(state: Chat):
+        get_stream_writer()({"step": name})
+        await asyncio.sleep(0.15)
+        return {"messages": [("ai", f"{state['tag']}:{name}")]}
+
+    return node
+
+
+def chain(nodes: dict, state=State):
+    builder = StateGraph(state)
     for name, node in nodes.items():
         builder.add_node(name, node)
     for source, target in pairwise([START, *nodes]):
@@ -97,3 +117,12 @@ def chain(nodes: dict):
 steps = chain({name: step(name) for name in ("one", "two", "three", "four")})
 ticker = chain({"tick": tick})
 questions = chain({"first": ask("first"), "second": ask("second")})
+synchronous = chain({"wait": wait_on_a_thread})
+chat = chain(
+    {
+        "one": say("one"),
+        "inner": chain({"two": say("two"), "three": say("three")}, Chat),
+        "four": say("four"),
+    },
+    Chat,
+)
