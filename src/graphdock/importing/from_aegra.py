@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -154,7 +154,7 @@ def _run(row: Json, thread: Thread) -> tuple[Run, Result]:
     elif status != "success":
         # Aegra has one word for a run that waits for an answer and for one that was cancelled.
         status = "success" if interrupts else "interrupted"
-    strategy = behavior.get("multitask_strategy")
+    strategy: Any = behavior.get("multitask_strategy")
     ids = {
         "graph_id": parameters.get("graph_id") or thread.metadata.get("graph_id", ""),
         "assistant_id": row["assistant_id"] or "",

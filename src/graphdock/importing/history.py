@@ -96,7 +96,7 @@ class History:
             status="error" if error else "interrupted" if paused else "idle",
             epoch=1,
             state=packed,
-            counters=draft and draft.counters,
+            counters=draft.counters if draft else None,
         )
         rows = target.thread_rows(
             job.database.blobs, thread, results.scalars(ledger, state.values), runs, draft
