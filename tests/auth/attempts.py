@@ -15,15 +15,22 @@ PUBLIC = {
     "GET /openapi.json",
     "GET /docs",
     "GET /docs/{name}",
+    "GET /console",
+    "GET /console/{section}",
+    "GET /console/{section}/{item}",
+    "GET /console/icon.svg",
+    "GET /console/assets/{digest}/{name:path}",
+    "GET /console/api/session",
 }
 
-# They need a credential, and describe only the project's own graphs.
+# They need a credential, and read only the project's own graphs, or the request itself.
 ABOUT_THE_PROJECT = {
     f"GET /agent/{name}" for name in ("capabilities", "graph", "graph/mermaid", "graph/ascii", "config")
-}
+} | {"POST /console/api/markdown", "POST /console/api/layout"}
 
-# A client may use these before its thread exists, so they refuse inside a 200, or wait in silence.
+# Their protocols refuse inside a 200, or wait in silence for the thread to be made.
 NEVER_404 = {
+    "POST /a2a/{assistant_id}",
     "POST /threads/{thread_id}/commands",
     "POST /threads/{thread_id}/stream/events",
     "WEBSOCKET /threads/{thread_id}/stream/events",
@@ -47,6 +54,22 @@ _CHAT = {
 _QUESTION = {"session_id": "<thread_id>", "query": "x"}
 _SUBSCRIPTION = {"channels": ["values"], "since": 0}
 _ON_A_THREAD = [_RUN, _RUN | {"if_not_exists": "create", "multitask_strategy": "rollback"}]
+
+
+def rpc(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+_MESSAGE = {"messageId": "new", "role": "ROLE_USER", "parts": [{"text": "x"}]}
+_DEFAULT_AGENT = {"path": {"assistant_id": "approval"}}
+_A2A = [
+    rpc("SendMessage", message=_MESSAGE),
+    _DEFAULT_AGENT | rpc("SendMessage", message=_MESSAGE | {"contextId": "<thread_id>"}),
+    _DEFAULT_AGENT | rpc("GetTask", id="<task_id>"),
+    _DEFAULT_AGENT | rpc("CancelTask", id="<task_id>"),
+    _DEFAULT_AGENT | rpc("SendMessage", message=_MESSAGE | {"taskId": "<task_id>"}),
+    _DEFAULT_AGENT | rpc("ListTasks"),
+]
 
 _AGENT = {
     "POST {}/run": [_CHAT],
@@ -99,6 +122,11 @@ ATTEMPTS = {
     "POST /runs/crons/search": [{}, {"thread_id": "<thread_id>"}],
     "POST /runs/crons/count": [{"thread_id": "<thread_id>"}],
     "PATCH /runs/crons/{cron_id}": [{"enabled": False}],
+    "POST /runs/search": [{}, {"thread_id": "<thread_id>"}, {"run_id": "<run_id>"}],
+    "GET /overview": [None],
+    "POST /mcp": [rpc("tools/list"), rpc("tools/call", name="<team>", arguments={"messages": ["x"]})],
+    "POST /a2a/{assistant_id}": _A2A,
+    "GET /.well-known/agent-card.json": ["assistant_id=<assistant_id>"],
     "PUT /store/items": [_ITEM | {"value": {}}],
     "GET /store/items": ["namespace=users.<identity>.notes&key=k", "namespace=notes&key=k"],
     "DELETE /store/items": [_ITEM],
@@ -106,4 +134,4 @@ ATTEMPTS = {
     "POST /store/namespaces": [{}, {"prefix": ["users", "<identity>"]}],
     **{name.format(root): sent for name, sent in _AGENT.items() for root in ("/agent", "/agents/{agent}")},
 }
-"""Each is a body, a query string, or None for neither."""
+"""Each is a body, a query string, or None for neither. A body's `path` replaces ids in the path."""

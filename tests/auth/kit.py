@@ -11,7 +11,7 @@ from tests.support import query
 PROJECT = Path(__file__).parent / "project"
 GRAPHS = {
     name: f"./graphs.py:{name}"
-    for name in ("chat", "slow", "approval", "mirror", "typed", "nested", "remember")
+    for name in ("chat", "slow", "approval", "mirror", "typed", "nested", "remember", "tell")
 }
 PLAIN = {"path": "./auth.py:plain"}
 HELLO = {"messages": [{"role": "user", "content": "A private greeting"}]}

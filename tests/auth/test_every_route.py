@@ -12,7 +12,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from tests.auth.attempts import ABOUT_THE_PROJECT, ATTEMPTS, NEVER_404, PUBLIC, STOPPING
+from tests.auth.attempts import ABOUT_THE_PROJECT, ATTEMPTS, NEVER_404, PUBLIC, STOPPING, rpc
 from tests.auth.kit import PLAIN, bearer, start
 from tests.support import clean_environment
 
@@ -55,13 +55,17 @@ class Victim:
         team = uuid.uuid4().hex
         self.identity = f"{team}-alice"
         marked = {"metadata": {"note": MARK, "of": self.identity, "team": team}}
-        assistant_id = self.call("POST", "/assistants", {"graph_id": "chat", **marked})["assistant_id"]
+        assistant = {"graph_id": "tell", "name": team, "description": MARK, "context": {"note": MARK}}
+        assistant_id = self.call("POST", "/assistants", {**assistant, **marked})["assistant_id"]
         thread_id, busy_id = (self.call("POST", "/threads", marked)["thread_id"] for _ in range(2))
         run = {"assistant_id": assistant_id, "input": {"messages": [MARK]}, **marked}
         path = f"/threads/{thread_id}"
         run_id = self.call("POST", f"{path}/runs", run)["run_id"]
         self.call("GET", f"{path}/runs/{run_id}/join")
-        pending = self.call("POST", f"/threads/{busy_id}/runs", run | {"after_seconds": 3600})
+        later = run | {"assistant_id": "chat", "after_seconds": 3600}
+        pending = self.call("POST", f"/threads/{busy_id}/runs", later)
+        message = {"messageId": "first", "role": "ROLE_USER", "parts": [{"text": MARK}]}
+        task = self.call("POST", "/a2a/approval", rpc("SendMessage", message=message))["result"]["task"]
         for namespace in (["notes"], [MARK]):
             self.call("PUT", "/store/items", {"namespace": namespace, "key": "k", "value": {"note": MARK}})
         self.ids = {
@@ -70,6 +74,7 @@ class Victim:
             "assistant_id": assistant_id,
             "thread_id": thread_id,
             "run_id": run_id,
+            "task_id": task["id"],
             "checkpoint_id": self.call("GET", f"{path}/state")["checkpoint_id"],
             "busy_thread_id": busy_id,
             "pending_run_id": pending["run_id"],
@@ -108,8 +113,9 @@ def send(http, route, attempt, ids, user):
     """The status, and the reply up to the victim's mark, because some streams never end."""
     if route in STOPPING:
         ids = ids | {"thread_id": ids["busy_thread_id"], "run_id": ids["pending_run_id"]}
-    method, path = PARAMETER.sub(lambda m: ids.get(SAME_AS.get(m[1], m[1]), "x"), route).split()
     attempt = json.loads(re.sub(r"<(\w+)>", lambda match: ids[match[1]], json.dumps(attempt)))
+    ids = ids | (attempt.pop("path", {}) if isinstance(attempt, dict) else {})
+    method, path = PARAMETER.sub(lambda m: ids.get(SAME_AS.get(m[1], m[1]), "x"), route).split()
     headers = bearer(user) if user else {}
     if method == "WEBSOCKET":
         try:
@@ -164,7 +170,7 @@ def test_no_route_shows_or_changes_another_users_resources(serve, database, rout
             for attempt in attempts_at(route):
                 status, text = send(http, route, attempt, victim.ids, EVE)
                 is_404 = names_a_resource(route) and route not in NEVER_404
-                if MARK in text or status >= 500 or is_a_count(text) or (is_404 and status != 404):
+                if reveals(text, victim, route, attempt) or status >= 500 or (is_404 and status != 404):
                     faults.append((route, attempt, status, text))
                 if is_404 and "if_not_exists" not in (attempt or ()):
                     unused = {name: str(uuid.uuid4()) for name in victim.ids}
@@ -175,8 +181,12 @@ def test_no_route_shows_or_changes_another_users_resources(serve, database, rout
         assert victim.belongings() == before
 
 
-def is_a_count(text):
-    return text.isdecimal() and int(text) > 0
+def reveals(text, victim, route, attempt):
+    """Whether a reply has her mark, an id that its request did not name, or a count above zero."""
+    request = f"{route} {attempt}"
+    unnamed = [victim.ids[name] for name in ("busy_thread_id", "run_id", "cron_id") if name not in request]
+    counts = re.search(r'^[1-9]\d*$|"queue":\{[^}]*[1-9]|^\[\{"run_id"', text)
+    return bool(counts) or any(word in text for word in (MARK, *unnamed))
 
 
 def anonymized(answer, ids):
@@ -194,7 +204,7 @@ def test_each_of_those_requests_does_reach_the_resource_for_its_owner(control, r
                 refused = send(http, route, attempt, victim.ids, EVE)[0] >= 400
                 status, text = send(http, route, attempt, victim.ids, victim.identity)
                 changed = not route.startswith("GET") and victim.belongings() != before
-                if status >= 400 or not (refused or changed or MARK in text or is_a_count(text)):
+                if status >= 400 or not (refused or changed or reveals(text, victim, route, attempt)):
                     idle.append((route, attempt, status, text))
                 if changed:
                     victim = Victim(http)

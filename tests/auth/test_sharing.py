@@ -1,6 +1,7 @@
 """Who may do what to a thread, and how much of it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import pytest
@@ -63,6 +64,12 @@ def test_starting_a_run_also_needs_the_right_to_read_its_thread(careless):
     for option in ("reject", "create"):
         body = {"input": HELLO, "if_not_exists": option}
         assert status_of(lambda body=body: bob.runs.wait(thread_id, "chat", **body)) == 404
+
+
+def test_listing_runs_also_needs_the_right_to_read_their_thread(careless):
+    alice, bob = (careless.client_with(bearer(name)) for name in ("alice", "bob"))
+    thread_id = alice.threads.create()["thread_id"]
+    assert [status_of(partial(client.runs.list, thread_id)) for client in (alice, bob)] == [200, 404]
 
 
 def test_what_a_handler_forces_on_a_run_holds_however_the_client_sent_its_own(careless):

@@ -39,3 +39,8 @@ async def let_anyone_run_cheaply(ctx, value):
     value["kwargs"]["config"].setdefault("configurable", {})["model"] = "cheap"
     if ctx.user.identity == "impatient":
         value["multitask_strategy"] = "reject"
+
+
+@careless.on.threads.search
+async def narrow_without_a_filter(ctx, value):
+    value["metadata"]["of"] = ctx.user.identity

@@ -69,3 +69,10 @@ async def note(state, runtime):
 
 
 remember = graph_of(note)
+
+
+def tell_the_note(state, runtime):
+    return {"messages": [("ai", (runtime.context or {}).get("note", "no note"))]}
+
+
+tell = graph_of(tell_the_note)
