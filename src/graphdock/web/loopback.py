@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import httpx
 import structlog
+from langchain_core.runnables.config import var_child_runnable_config
 
 from graphdock.auth.authenticator import CALLER
 from graphdock.auth.caller import current_caller
@@ -21,6 +22,9 @@ from graphdock.web.asgi import App, Message, Scope
 log = structlog.get_logger(__name__)
 
 T = TypeVar("T")
+
+CALLING_THREAD = "graphdock.calling_thread"
+"""The scope's entry for the thread whose run makes the call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,4 +183,6 @@ def _scope(request: httpx.Request) -> Scope:
     }
     if caller := current_caller.get():
         scope[CALLER] = caller
+    if config := var_child_runnable_config.get():
+        scope[CALLING_THREAD] = config.get("configurable", {}).get("thread_id")
     return scope

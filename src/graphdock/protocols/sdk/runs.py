@@ -11,13 +11,14 @@ from pydantic import model_validator
 from pydantic.alias_generators import to_snake
 
 from graphdock import wire
-from graphdock.errors import Invalid, Unavailable
+from graphdock.errors import Conflict, Invalid, Unavailable
 from graphdock.operations.requests import Id, Limit, Offset, Request, RunRequest, StreamMode, Text
 from graphdock.protocols.sdk import shapes, views
 from graphdock.protocols.sdk.frames import Framer
 from graphdock.records import SECOND, UNFINISHED, Event, Run, RunStatus, now
 from graphdock.web import responses, sse
 from graphdock.web.call import Call, Query
+from graphdock.web.loopback import CALLING_THREAD
 from graphdock.web.responses import Response, Stream
 from graphdock.web.routing import EVENT_STREAM, Routes
 from graphdock.wire import Json
@@ -113,6 +114,7 @@ async def create_runs(call: Call, body: list[BatchRun]) -> list[Json]:
 @routes.post("/threads/{thread_id}/runs/wait")
 async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
     """Starts a run and answers with its final values, or with `__error__`. Newlines keep the connection alive."""
+    _require_progress(call, thread_id, body)
     modes = body.stream_mode if "stream_mode" in body.model_fields_set else ()
     run = await call.ops.runs.create(call.caller, thread_id, body, modes=modes)
     return Stream(
@@ -125,6 +127,7 @@ async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = Non
 @routes.post("/runs/stream", returns=EVENT_STREAM)
 @routes.post("/threads/{thread_id}/runs/stream", returns=EVENT_STREAM)
 async def stream_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
+    _require_progress(call, thread_id, body)
     run = await call.ops.runs.create(call.caller, thread_id, body)
     frames = _frames(call, run, body.stream_mode, -1)
     return sse.response(
@@ -223,6 +226,14 @@ def last_event_id(text: str | None) -> int | None:
     if not (text.isascii() and text.isdecimal() and len(text) <= len(str(_NEVER))):
         raise Invalid("Last-Event-ID must be the id of an event, or -1 for all of them.")
     return int(text)
+
+
+def _require_progress(call: Call, thread_id: str | None, body: RunRequest) -> None:
+    if thread_id and thread_id == call.scope.get(CALLING_THREAD) and body.multitask_strategy == "enqueue":
+        raise Conflict(
+            "This call comes from a run on the same thread, and would wait for ever behind it. "
+            "Give it another thread_id, or none."
+        )
 
 
 async def _joined(call: Call, thread_id: str | None, run_id: str, query: JoinQuery) -> Run:

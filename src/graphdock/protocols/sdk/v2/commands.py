@@ -10,7 +10,7 @@ from graphdock.errors import NotFound
 from graphdock.operations import requests
 from graphdock.operations.requests import Id, Limit, Request, RunRequest, Text
 from graphdock.protocols.sdk.v2.translator import MODES
-from graphdock.records import Strategy, Thread
+from graphdock.records import EPOCH, Strategy, Thread
 from graphdock.web import responses
 from graphdock.web.call import Call, validated
 from graphdock.wire import Json
@@ -89,7 +89,9 @@ async def _start_run(
     given = {name: getattr(options, name) for name in _RunOptions.model_fields} | fields
     request = validated(RunRequest.model_validate, given | {"stream_subgraphs": True})
     run = await call.ops.runs.create(call.caller, thread_id, request, modes=MODES)
-    return Outcome({"run_id": run.run_id}, thread.logged if thread else 0)
+    # On an idle thread, all that is in the log lies before the next epoch.
+    through = 0 if thread is None else thread.logged if thread.active else (thread.epoch + 1) * EPOCH
+    return Outcome({"run_id": run.run_id}, through)
 
 
 async def _pending_interrupts(call: Call, thread: Thread) -> list[str]:
