@@ -105,6 +105,7 @@ def served(authenticator: Authenticator) -> list[Route]:
             found |= {
                 "user": user.display_name or user.identity,
                 "version": version("graphdock"),
+                "graphs": list(call.ops.graph_ids),
                 "semantic_search": call.settings.store.index is not None,
                 "disabled": [group for group in _GROUPS if getattr(call.settings.http, f"disable_{group}")],
             }

@@ -4,7 +4,7 @@ import { read } from "./base/api.js";
 import { server } from "./base/connection.js";
 import { forgetCredential } from "./base/credential.js";
 import { fill, h } from "./base/dom.js";
-import { followLinks, href, place, router, setTitle } from "./base/router.js";
+import { API_ROOT, followLinks, href, place, router, setTitle } from "./base/router.js";
 import { button, emptyState, errorState, iconButton, loadingState, page } from "./ui/controls.js";
 import { assistantView } from "./views/assistant.js";
 import { assistantsView } from "./views/assistants.js";
@@ -121,5 +121,7 @@ async function start() {
 const connection = /** @type {HTMLElement} */ (document.getElementById("connection"));
 server.addEventListener("lost", () => fill(connection, h("span", { class: "spinner" }), "Connection lost. Reconnecting…"));
 server.addEventListener("restored", () => fill(connection));
+// The icon's address is relative, and the browser would resolve it again after each move.
+document.querySelector("link[rel=icon]")?.setAttribute("href", `${API_ROOT}/console/icon.svg`);
 followLinks();
 start();

@@ -135,6 +135,7 @@ interface Session {
   user: string | null;
   refusal: string | null;
   semantic_search: boolean;
+  graphs: string[];
   disabled: string[];
 }
 

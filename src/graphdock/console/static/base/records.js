@@ -5,15 +5,18 @@ import { isObject, jsonOrText, preview, shortId } from "./format.js";
 
 const PAGE = 100;
 
-/** Every assistant, oldest first, which puts the graphs' own in the config's order. @param {AbortSignal} signal */
+/** Whether this is a graph's own assistant, which the config file defines. @param {Assistant} assistant */
+export const isDefault = (assistant) => assistant.metadata.created_by === "system";
+
+/** Every assistant, the graphs' own first. @param {AbortSignal} signal */
 export async function allAssistants(signal) {
   /** @type {Assistant[]} */
   const found = [];
   for (let page = null; !page || page.length === PAGE; found.push(...page)) {
-    const query = { limit: PAGE, offset: found.length, sort_by: "created_at", sort_order: "asc" };
+    const query = { limit: PAGE, offset: found.length };
     page = /** @type {Assistant[]} */ (await read("/assistants/search", signal, query));
   }
-  return found;
+  return found.sort((a, b) => Number(isDefault(b)) - Number(isDefault(a)));
 }
 
 /** @param {Assistant[]} assistants @param {string | undefined} id */

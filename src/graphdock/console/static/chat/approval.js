@@ -97,6 +97,7 @@ function requestView({ name, description, args, accept, edit, reject, answer, fr
 
   function askEdit() {
     const editor = schemaForm("Arguments", schemaOf(args), args);
+    editor.element.classList.add("edits");
     ask(editor.element, "Accept with edits", "Edited", () => edit?.(editor.value()));
   }
 

@@ -2,13 +2,13 @@
 
 import { path, read, write } from "../base/api.js";
 import { h } from "../base/dom.js";
+import { isDefault } from "../base/records.js";
 import { go, href, setTitle } from "../base/router.js";
 import { graphPanel } from "../chat/graph.js";
 import { button, disclosure, iconButton, page, time, toast } from "../ui/controls.js";
 import { confirmDelete, field, form } from "../ui/dialog.js";
 import { jsonTree } from "../ui/json.js";
 import { schemaForm } from "../ui/schema-form.js";
-import { isDefault } from "./assistants.js";
 
 const VERSIONS_SHOWN = 1000;
 

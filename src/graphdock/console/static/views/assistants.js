@@ -1,14 +1,11 @@
 import { read, write } from "../base/api.js";
 import { h } from "../base/dom.js";
-import { allAssistants } from "../base/records.js";
+import { allAssistants, isDefault } from "../base/records.js";
 import { go, href } from "../base/router.js";
 import { button, emptyState, page, select, time } from "../ui/controls.js";
 import { field, formDialog } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { PagedList, table } from "../ui/list.js";
-
-/** Whether this is a graph's own assistant, which the config file defines. @param {Assistant} assistant */
-export const isDefault = (assistant) => assistant.metadata.created_by === "system";
 
 /** @param {AbortSignal} signal */
 async function createAssistant(signal) {

@@ -11,6 +11,8 @@ import { OpenThread } from "../chat/thread.js";
 import { emptyState, iconButton, page, select } from "../ui/controls.js";
 import { deleteThread, renameThread } from "./threads.js";
 
+const LAST_ASSISTANT = "graphdock.assistant";
+
 /** @param {string} title @param {string} text */
 function deadEnd(title, text) {
   return page("Chat", null, emptyState("chat", title, text, h("a", { class: "button", href: href("threads") }, "See all threads")));
@@ -50,14 +52,15 @@ function header(thread, assistants, toggle) {
 }
 
 /** @param {Visit} visit */
-export async function chatView({ id, query, signal }) {
+export async function chatView({ id, query, signal, session }) {
   const thread = new OpenThread(id, id ? query.get("checkpoint") : null, signal);
   const [assistants, found] = await Promise.all([allAssistants(signal), !id || thread.refresh()]);
   if (!found) return deadEnd("There is no such thread", "It has been deleted, or it belongs to someone else.");
-  const named = query.get("assistant");
+  const named = query.get("assistant") ?? sessionStorage.getItem(LAST_ASSISTANT) ?? session.graphs[0];
   const assistant = choose(assistants, thread.record?.metadata ?? { assistant_id: named, graph_id: named });
   if (!assistant) return deadEnd("No assistant to chat with", "Add a graph under `graphs` in the project's config file.");
   thread.assistantId = assistant.assistant_id;
+  sessionStorage.setItem(LAST_ASSISTANT, assistant.assistant_id);
 
   /** @type {Schemas} */
   const schemas = await read(path`/assistants/${assistant.assistant_id}/schemas`, signal);
