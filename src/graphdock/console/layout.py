@@ -76,6 +76,7 @@ def lay_out(ids: Sequence[str], links: Sequence[Link], opened: Collection[str], 
         return Drawing()
     _place(list(boxes.values()), [line for line in lines.values() if line.source != line.target])
     _attach(boxes, lines.values())
+    _clear_ranks(boxes.values(), lines.values())
     drawing = _cropped(Drawing(0, 0, list(boxes.values()), list(lines.values())))
     for name, content in inner.items():
         box = boxes[name]
@@ -170,6 +171,21 @@ def _attach(boxes: dict[str, Box], lines: Collection[Line]) -> None:
                 box.y + box.height * at_bottom,
             )
             line.points.insert(0 if leaves else len(line.points), point)
+
+
+def _clear_ranks(boxes: Collection[Box], lines: Collection[Line]) -> None:
+    """Keep each line vertical beside boxes, so that it bends only in the gaps between ranks."""
+
+    def rank_at(y: float) -> Point:
+        beside = [box for box in boxes if box.y - 1 <= y <= box.y + box.height + 1]
+        return min((box.y for box in beside), default=y), max((box.y + box.height for box in beside), default=y)
+
+    for line in lines:
+        if len(line.points) > 1:
+            first, *_, last = line.points
+            order = 1 if first[1] < last[1] else -1
+            passed = [(x, edge) for x, y in line.points for edge in rank_at(y)[::order]]
+            line.points = list(dict.fromkeys([first, *passed[1:-1], last]))
 
 
 def _cropped(content: Drawing) -> Drawing:

@@ -173,8 +173,10 @@ def _stride(runs: int) -> int:
 
 
 async def instances(connection: Connection) -> list[Instance]:
+    # The one instance of a SQLite database is the one that answers, and it sends no heartbeats.
+    silence = "0" if connection.dialect == "sqlite" else "{now} - i.seen_at"
     rows = await connection.rows(
-        "SELECT i.instance_id, i.role, i.started_at, {now} - i.seen_at, COALESCE(held.runs, 0) FROM gd.instances i "
+        f"SELECT i.instance_id, i.role, i.started_at, {silence}, COALESCE(held.runs, 0) FROM gd.instances i "
         "LEFT JOIN (SELECT instance_id, count(*) AS runs FROM gd.runs WHERE status = 'running' GROUP BY 1) held "
         "ON held.instance_id = i.instance_id ORDER BY i.started_at, i.instance_id"
     )

@@ -5,7 +5,7 @@ import { server } from "./base/connection.js";
 import { forgetCredential } from "./base/credential.js";
 import { fill, h } from "./base/dom.js";
 import { API_ROOT, followLinks, href, place, router, setTitle } from "./base/router.js";
-import { button, emptyState, errorState, iconButton, loadingState, page } from "./ui/controls.js";
+import { button, emptyState, errorState, iconButton, loadingState, page, updateTimes } from "./ui/controls.js";
 import { assistantView } from "./views/assistant.js";
 import { assistantsView } from "./views/assistants.js";
 import { chatView } from "./views/chat.js";
@@ -123,5 +123,6 @@ server.addEventListener("lost", () => fill(connection, h("span", { class: "spinn
 server.addEventListener("restored", () => fill(connection));
 // The icon's address is relative, and the browser would resolve it again after each move.
 document.querySelector("link[rel=icon]")?.setAttribute("href", `${API_ROOT}/console/icon.svg`);
+setInterval(updateTimes, 20_000);
 followLinks();
 start();

@@ -30,7 +30,7 @@ export const reconnected = () => (probing ??= probe());
 /**
  * Call `refresh` every `ms` while the tab is visible, and at once when it comes back or the console changed something.
  * Calls never overlap, and a slow one is repeated less often.
- * @param {() => Promise<unknown>} refresh
+ * @param {(changed: boolean) => Promise<unknown>} refresh Is told whether the console changed something.
  * @param {number} ms
  * @param {AbortSignal} signal
  */
@@ -38,6 +38,7 @@ export function keepFresh(refresh, ms, signal) {
   let timer = setTimeout(tick, ms);
   let busy = false;
   let again = false;
+  let changed = false;
   async function tick() {
     again = busy;
     if (busy || signal.aborted || document.hidden) return;
@@ -45,10 +46,13 @@ export function keepFresh(refresh, ms, signal) {
     busy = true;
     const started = performance.now();
     // What is on screen stays if a refresh fails, and the next one tries again.
-    await refresh().catch(() => {});
+    const refreshing = refresh(changed);
+    changed = false;
+    await refreshing.catch(() => {});
     busy = false;
     timer = setTimeout(tick, again ? 0 : Math.max(ms, Math.min(60_000, 10 * (performance.now() - started))));
   }
   document.addEventListener("visibilitychange", tick, { signal });
+  server.addEventListener("changed", () => (changed = true), { signal });
   server.addEventListener("changed", tick, { signal });
 }

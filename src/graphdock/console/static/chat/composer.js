@@ -54,10 +54,10 @@ function stopButton(thread, start) {
   return stop;
 }
 
-/** @param {OpenThread} thread @param {Schema} schema @param {() => void} started */
-function messageBox(thread, schema, started) {
+/** @param {OpenThread} thread @param {Schema} schema */
+function messageBox(thread, schema) {
   const draftKey = () => `graphdock.draft.${thread.id}`;
-  const text = h("textarea", { "aria-label": "Message", placeholder: "Write a message…", rows: 1 }, sessionStorage.getItem(draftKey()));
+  const text = h("textarea", { "aria-label": "Message", placeholder: "Write a message…", rows: 1, "data-focus": true }, sessionStorage.getItem(draftKey()));
   const images = attachments();
   const picker = h("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
   const { messages, ...others } = resolve(schema, schema).properties ?? {};
@@ -77,9 +77,7 @@ function messageBox(thread, schema, started) {
     const input = { ...extra?.value(), messages: [{ type: "human", content, id: uuid() }] };
     sessionStorage.removeItem(draftKey());
     text.value = "";
-    text.focus();
     images.set([]);
-    started();
     await thread.start({ input }).catch((error) => {
       text.value = typed + text.value;
       images.set(urls);
@@ -88,6 +86,8 @@ function messageBox(thread, schema, started) {
   }
 
   const send = button([icon("send"), "Send"], submit, { kind: "primary" });
+  // Whatever started the run, such as an approval's button, is about to leave the page with the focus.
+  thread.addEventListener("started", () => matchMedia("(hover: none)").matches || text.focus());
   text.addEventListener("input", () => sessionStorage.setItem(draftKey(), text.value));
   text.addEventListener("paste", (event) => images.add(event.clipboardData?.files).catch(report));
   text.addEventListener("keydown", (event) => {
@@ -102,13 +102,10 @@ function messageBox(thread, schema, started) {
   return h("div", { class: "composer" }, extraPanel, images.element, text, actions);
 }
 
-/** @param {OpenThread} thread @param {Schema | null | undefined} schema @param {() => void} started */
-function inputForm(thread, schema, started) {
+/** @param {OpenThread} thread @param {Schema | null | undefined} schema */
+function inputForm(thread, schema) {
   const editor = schemaForm("Input", schema);
-  const element = form(h("div", { class: "extra" }, editor.element), "Run", () => {
-    started();
-    return thread.start({ input: editor.value() });
-  });
+  const element = form(h("div", { class: "extra" }, editor.element), "Run", () => thread.start({ input: editor.value() }));
   const run = /** @type {HTMLElement} */ (element.lastElementChild?.lastElementChild);
   run.before(stopButton(thread, run));
   return h("div", { class: "composer structured" }, element);
@@ -120,8 +117,8 @@ export function takesMessages({ input_schema, state_schema }) {
   return Boolean(schema && resolve(schema, schema).properties?.messages);
 }
 
-/** @param {OpenThread} thread @param {Schemas} schemas @param {() => void} started */
-export function composer(thread, schemas, started) {
+/** @param {OpenThread} thread @param {Schemas} schemas */
+export function composer(thread, schemas) {
   const schema = schemas.input_schema ?? schemas.state_schema;
-  return schema && takesMessages(schemas) ? messageBox(thread, schema, started) : inputForm(thread, schema, started);
+  return schema && takesMessages(schemas) ? messageBox(thread, schema) : inputForm(thread, schema);
 }

@@ -19,7 +19,7 @@ export class Conversation {
   #log = h("div", { class: "log", role: "log", "aria-label": "Conversation" });
   #scroller = h("div", { class: "scroller", tabindex: 0, role: "region", "aria-label": "Thread" });
   #earlier = button("", () => this.#extend(), { kind: "quiet earlier" });
-  #jump = iconButton("send", "Jump to the end", () => this.follow(), { kind: "square jump", hidden: true });
+  #jump = iconButton("send", "Jump to the end", () => this.#follow(), { kind: "square jump", hidden: true });
   element = h("div", { class: "conversation" }, this.#scroller, this.#jump);
   #result = h("section", { class: "card result", "aria-label": "Result" });
   /** @type {Map<string, MessageView>} */
@@ -45,6 +45,7 @@ export class Conversation {
     this.#keepEndInView(column);
     new IntersectionObserver(([seen]) => seen.isIntersecting && this.#earlier.click(), { root: this.#scroller, rootMargin: "600px" }).observe(this.#earlier);
     thread.addEventListener("change", () => this.#draw());
+    thread.addEventListener("started", () => this.#follow());
     thread.addEventListener("settled", () => this.#placeSwitches().catch(report));
   }
 
@@ -55,7 +56,7 @@ export class Conversation {
     this.#placeSwitches().catch(report);
   }
 
-  follow() {
+  #follow() {
     this.#following = true;
     this.#from = null;
     this.#scroller.scrollTop = this.#scroller.scrollHeight;

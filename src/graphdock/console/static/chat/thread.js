@@ -19,7 +19,7 @@ const STREAM = { stream_mode: ["values", "messages-tuple", "tasks", "custom"], s
 /** @param {string} threadId @param {Fields} request @returns {Promise<Run>} */
 export const startRun = (threadId, request) => write("POST", path`/threads/${threadId}/runs`, { ...STREAM, ...request });
 
-/** Fires `change` at most once a frame, and `settled` when the stored state has been read again. */
+/** Fires `change` at most once a frame, `started` when it starts a run, and `settled` when the stored state has been read again. */
 export class OpenThread extends EventTarget {
   /** @type {Thread | null} */
   record = null;
@@ -152,6 +152,7 @@ export class OpenThread extends EventTarget {
     this.progress = progress;
     this.leftover = null;
     this.#reads++;
+    this.dispatchEvent(new Event("started"));
     this.changed();
     try {
       this.#run = this.#create(request, from?.checkpoint?.checkpoint_id);

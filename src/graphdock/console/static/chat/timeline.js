@@ -72,6 +72,7 @@ export function timeline(thread, signal) {
   const rows = new Map();
   let wanted = PAGE;
   let latest = 0;
+  let latestOpened = false;
 
   /** @param {string} id @param {Step} step @param {boolean} open */
   function row(id, step, open) {
@@ -112,7 +113,6 @@ export function timeline(thread, signal) {
     fill(element, h("ol", { class: "timeline", "aria-label": "Checkpoints" }, items), more);
   }
 
-  let latestOpened = false;
   const refresh = () => void draw().catch((error) => fill(element, errorState(error, refresh)));
   thread.addEventListener("settled", refresh, { signal });
   refresh();

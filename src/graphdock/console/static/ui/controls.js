@@ -66,6 +66,10 @@ export function time(timestamp) {
   return h("time", { datetime: timestamp, title: new Date(timestamp).toLocaleString() }, ago(timestamp));
 }
 
+export function updateTimes() {
+  for (const element of document.querySelectorAll("time")) element.textContent = ago(element.dateTime);
+}
+
 /**
  * @param {string} label
  * @param {[value: string, text: string][]} options

@@ -53,7 +53,7 @@ export class PagedList {
     this.body = body;
     this.empty = empty;
     this.size = size;
-    keepFresh(async () => live(place().query) && this.load(true), REFRESH_MS, signal);
+    keepFresh(async (changed) => (changed || live(place().query)) && this.load(true), REFRESH_MS, signal);
     queueMicrotask(() => this.load());
   }
 

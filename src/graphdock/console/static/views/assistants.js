@@ -28,8 +28,8 @@ export async function assistantsView({ signal }) {
     },
     { title: "Description", kind: "wide-only", cell: (one) => one.description },
     { title: "Graph", kind: "w-m", cell: (one) => h("code", {}, one.graph_id) },
-    { title: "Version", kind: "w-s wide-only", cell: (one) => `v${one.version}` },
-    { title: "Updated", kind: "w-s wide-only", cell: (one) => time(one.updated_at) },
+    { title: "Version", kind: "w-xs wide-only", cell: (one) => `v${one.version}` },
+    { title: "Updated", kind: "w-xs wide-only", cell: (one) => time(one.updated_at) },
     { title: "", kind: "actions", cell: (one) => h("a", { class: "button small", href: href("chat", "", { assistant: one.assistant_id }) }, "Chat") },
   ];
   const list = new PagedList({

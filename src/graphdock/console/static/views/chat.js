@@ -66,8 +66,7 @@ export async function chatView({ id, query, signal, session }) {
   const schemas = await read(path`/assistants/${assistant.assistant_id}/schemas`, signal);
   const invitation = takesMessages(schemas) ? "Send a message to start a thread." : "Fill in the graph's input and run it.";
   const conversation = new Conversation(thread, emptyState("assistant", assistant.name, assistant.description || invitation));
-  const input = composer(thread, schemas, () => conversation.follow());
-  input.querySelector(/** @type {"input"} */ (":scope > textarea"))?.setAttribute("data-focus", "");
+  const input = composer(thread, schemas);
   await conversation.open();
   const panel = inspector(thread);
   const main = h("div", { class: "chat-main" }, header(thread, assistants, panel.toggle), conversation.element, h("div", { class: "dock" }, input));

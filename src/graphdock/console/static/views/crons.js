@@ -45,13 +45,12 @@ export async function cronsView({ signal }) {
   const assistants = await allAssistants(signal);
   /** @type {import("../ui/list.js").Column<Cron>[]} */
   const columns = [
-    { title: "Schedule", kind: "w-m", cell: (cron) => button(cron.schedule, () => editCron(assistants, cron), { kind: "link opens mono" }) },
+    { title: "Schedule", cell: (cron) => [button(cron.schedule, () => editCron(assistants, cron), { kind: "link opens mono" }), h("span", { class: "tag" }, cron.timezone ?? "UTC")] },
     { title: "Status", kind: "w-s", cell: (cron) => badge(!cron.enabled ? "paused" : cron.next_run_date ? "active" : "ended") },
     { title: "Assistant", kind: "w-m wide-only", cell: (cron) => assistantName(assistants, cron.assistant_id) },
     { title: "Input", kind: "wide-only", cell: ({ payload: { input } }) => preview(input?.messages?.[0]?.content ?? input ?? "") },
     { title: "Thread", kind: "w-s wide-only", cell: ({ thread_id: id }) => (id ? h("a", { class: "mono", href: href("threads", id) }, shortId(id)) : "New each run") },
-    { title: "Time zone", kind: "w-m wide-only", cell: (cron) => cron.timezone ?? "UTC" },
-    { title: "Next run", kind: "w-s wide-only", cell: (cron) => time(cron.enabled ? cron.next_run_date : null) },
+    { title: "Next run", kind: "w-xs wide-only", cell: (cron) => time(cron.enabled ? cron.next_run_date : null) },
     { title: "", kind: "actions", cell: actions },
   ];
   const create = button([icon("plus"), "New cron"], () => editCron(assistants), { kind: "primary" });

@@ -61,7 +61,7 @@ export async function storeView({ signal, query, session }) {
     { title: "Key", kind: "w-m", cell: (item) => button(item.key, () => editItem(item), { kind: "link opens" }) },
     { title: "Namespace", kind: "w-m wide-only", cell: ({ namespace }) => h("code", { title: namespace.join(".") }, namespace.join(".")) },
     { title: "Value", cell: ({ value, score }) => [score != null && h("span", { class: "tag score", title: "Similarity" }, score.toFixed(2)), preview(value, 200)] },
-    { title: "Updated", kind: "w-s wide-only", cell: (item) => time(item.updated_at) },
+    { title: "Updated", kind: "w-xs wide-only", cell: (item) => time(item.updated_at) },
     { title: "", kind: "actions", cell: (item) => iconButton("trash", "Delete", () => deleteItem(item)) },
   ];
   const list = new PagedList({

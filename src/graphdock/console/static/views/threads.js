@@ -27,8 +27,8 @@ export async function threadsView({ signal }) {
     { title: "Thread", cell: (thread) => h("a", { class: "opens", href: href("threads", thread.thread_id) }, thread.title) },
     { title: "Status", kind: "w-s", cell: (thread) => badge(thread.status) },
     { title: "Assistant", kind: "w-m wide-only", cell: ({ metadata }) => assistantName(assistants, metadata.assistant_id) },
-    { title: "Id", kind: "w-s wide-only", cell: ({ thread_id }) => h("code", { title: thread_id }, shortId(thread_id)) },
-    { title: "Updated", kind: "w-s wide-only", cell: (thread) => time(thread.updated_at) },
+    { title: "Id", kind: "w-xs wide-only", cell: ({ thread_id }) => h("code", { title: thread_id }, shortId(thread_id)) },
+    { title: "Updated", kind: "w-xs wide-only", cell: (thread) => time(thread.updated_at) },
     {
       title: "",
       kind: "actions",
