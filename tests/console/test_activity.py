@@ -26,7 +26,10 @@ async def threads(ctx, value):
 
 @pytest.fixture(scope="module")
 def server(module_serve, module_database):
-    config = {"graphs": {"analyst": "./graphs.py:analyst"}, "auth": {"path": "./auth.py:auth", "scope": "handlers"}}
+    config = {
+        "graphs": {"analyst": "./graphs.py:analyst"},
+        "auth": {"path": "./auth.py:auth", "scope": "handlers"},
+    }
     files = {"aegra.json": config, "auth.py": AUTH}
     return module_serve(PROJECT, files=files, database=module_database, flags=["--host", "127.0.0.1"])
 
@@ -53,7 +56,10 @@ class User:
         return self.post("/runs/search", **filters).raise_for_status().json()
 
     def thread_ids(self, **filters):
-        return [thread["thread_id"] for thread in self.post("/threads/search", **filters).raise_for_status().json()]
+        return [
+            thread["thread_id"]
+            for thread in self.post("/threads/search", **filters).raise_for_status().json()
+        ]
 
     def overview(self, window="1h"):
         return self.get(f"/overview?window={window}").raise_for_status().json()
@@ -73,7 +79,9 @@ def test_a_user_gets_the_runs_and_figures_of_their_own_threads(server, idle_thre
 
     assert [run["thread_id"] for run in user.runs()] == [busy, busy, bad, good]
     assert [run["thread_id"] for run in user.runs(limit=2, offset=1)] == [busy, bad]
-    assert [run["error"] for run in user.runs(status="error")] == [{"error": "RuntimeError", "message": "no stock"}]
+    assert [run["error"] for run in user.runs(status="error")] == [
+        {"error": "RuntimeError", "message": "no stock"}
+    ]
     assert [run["run_id"] for run in user.runs(status="pending")] == [last["run_id"]]
     assert [run["status"] for run in user.runs(thread_id=good)] == ["success"]
     assert user.runs(assistant_id="another") == []
@@ -109,7 +117,9 @@ def test_the_checkpoint_tree_matches_the_history_and_is_its_owners(server):
 
     *tree, edit = user.get(f"/threads/{thread_id}/checkpoints").json()
     ids = [state["checkpoint_id"] for state in history]
-    assert [(one["checkpoint_id"], one["parent_checkpoint_id"]) for one in tree] == list(zip(ids, [None, *ids], strict=False))
+    assert [(one["checkpoint_id"], one["parent_checkpoint_id"]) for one in tree] == list(
+        zip(ids, [None, *ids], strict=False)
+    )
     assert (edit["parent_checkpoint_id"], edit["run_id"]) == (ids[1], None)
     assert User(server, "other").get(f"/threads/{thread_id}/checkpoints").status_code == 404
 

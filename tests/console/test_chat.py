@@ -31,7 +31,9 @@ def test_a_reply_shows_reasoning_tool_calls_markdown_and_code(console):
     log.get_by_text("Reasoning").click()
     expect(log).to_contain_text("The sales table has this. Grouping by plan shows what changed.")
     log.get_by_text("query_sales").click()
-    expect(log.locator(".call .json")).to_have_text(["quarterQ3group_byplan", "quarterQ3Team148320Starter91488"])
+    expect(log.locator(".call .json")).to_have_text(
+        ["quarterQ3group_byplan", "quarterQ3Team148320Starter91488"]
+    )
     expect(page.get_by_role("navigation", name="Recent threads")).to_contain_text("How did Q3 go?")
 
 
@@ -239,13 +241,19 @@ def test_hostile_text_stays_text_in_every_view(visit, server):
         [
             {"role": "user", "content": MARKUP},
             {"role": "assistant", "content": f"{MARKUP}\n\n{links}\n\n```<b>x</b>\n{MARKUP}\n```"},
-            {"role": "assistant", "content": "", "tool_calls": [{"id": "1", "name": MARKUP, "args": {MARKUP: MARKUP}}]},
+            {
+                "role": "assistant",
+                "content": "",
+                "tool_calls": [{"id": "1", "name": MARKUP, "args": {MARKUP: MARKUP}}],
+            },
             {"role": "tool", "tool_call_id": "1", "content": MARKUP},
         ],
     )
     server.client.assistants.create("analyst", name=MARKUP, description=MARKUP)
     server.client.store.put_item(["hostile"], MARKUP, {MARKUP: MARKUP})
-    server.client.runs.wait(server.client.threads.create()["thread_id"], "analyst", input=human(f"email {MARKUP}"))
+    server.client.runs.wait(
+        server.client.threads.create()["thread_id"], "analyst", input=human(f"email {MARKUP}")
+    )
     console = visit(server, f"/console/threads/{thread_id}?panel=state")
     page = console.page
     console.log.locator(".call summary").click()
@@ -255,7 +263,14 @@ def test_hostile_text_stays_text_in_every_view(visit, server):
     console.send(f"fail {MARKUP}")
     expect(page.get_by_role("alert")).to_contain_text(MARKUP)
 
-    for section, shown in [(None, None), ("Inbox", "send_email"), ("Threads", ""), ("Runs", "RuntimeError"), ("Assistants", ""), ("Store", "")]:
+    for section, shown in [
+        (None, None),
+        ("Inbox", "send_email"),
+        ("Threads", ""),
+        ("Runs", "RuntimeError"),
+        ("Assistants", ""),
+        ("Store", ""),
+    ]:
         if section:
             console.go(section)
             expect(page.get_by_role("heading", level=1)).to_have_text(section)

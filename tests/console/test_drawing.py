@@ -13,7 +13,10 @@ from graphdock.storage.activity import Bucket
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 PIECES = [*"*_`[]()<>!#|-\n \t\\&\0é", "```py\n", "~~", "1. ", "http://a", "<b>", "\n|a|b|\n|:-|-:|\n", "x"]
-TAGS = {*"p ul ol li blockquote em strong s code span br hr a img pre".split(), *(f"h{n}" for n in range(1, 7))}
+TAGS = {
+    *"p ul ol li blockquote em strong s code span br hr a img pre".split(),
+    *(f"h{n}" for n in range(1, 7)),
+}
 TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
 
 
@@ -37,17 +40,33 @@ def test_any_text_gives_only_known_elements_and_attributes(text):
 
 
 @quick
-@given(st.sampled_from(["python", "json", "console", "diff", "html", "none"]), st.text("ab1 \n\"'#<{$+", max_size=40))
+@given(
+    st.sampled_from(["python", "json", "console", "diff", "html", "none"]),
+    st.text("ab1 \n\"'#<{$+", max_size=40),
+)
 def test_highlighting_never_changes_code(language, code):
     assert text_of(parse(f"```{language}\n{code}\n```")) == code
 
 
-@pytest.mark.parametrize("text", ["*" * 5000 + "deep" + "*" * 5000, "**a " * 900 + "deep" + " b**" * 900, "> " * 100 + "deep"])
+@pytest.mark.parametrize(
+    "text", ["*" * 5000 + "deep" + "*" * 5000, "**a " * 900 + "deep" + " b**" * 900, "> " * 100 + "deep"]
+)
 def test_text_nested_without_end_is_still_shown(text):
     assert "deep" in text_of(parse(text))
 
 
-NAMES = ["__start__", "__end__", "a", "a_node_with_a_long_name" * 3, "節點", "s:a", "s:b", "s:t:a", "s:t:b", "u:a"]
+NAMES = [
+    "__start__",
+    "__end__",
+    "a",
+    "a_node_with_a_long_name" * 3,
+    "節點",
+    "s:a",
+    "s:b",
+    "s:t:a",
+    "s:t:b",
+    "u:a",
+]
 
 
 @quick
@@ -60,17 +79,26 @@ def test_any_graph_is_drawn_without_overlap_and_with_every_edge_on_its_boxes(dat
     boxes = {box.id: box for box in drawing.nodes}
 
     def holds(box, x, y, margin=0.01):
-        return box.x - margin <= x <= box.x + box.width + margin and box.y - margin <= y <= box.y + box.height + margin
+        return (
+            box.x - margin <= x <= box.x + box.width + margin
+            and box.y - margin <= y <= box.y + box.height + margin
+        )
 
     for a, b in combinations(drawing.nodes, 2):
         outer, inner = sorted((a, b), key=lambda box: len(box.id))
         if inner.id.startswith(f"{outer.id}:"):
-            assert holds(outer, inner.x, inner.y) and holds(outer, inner.x + inner.width, inner.y + inner.height)
+            assert holds(outer, inner.x, inner.y) and holds(
+                outer, inner.x + inner.width, inner.y + inner.height
+            )
         else:
-            assert a.x + a.width <= b.x or b.x + b.width <= a.x or a.y + a.height <= b.y or b.y + b.height <= a.y
+            assert (
+                a.x + a.width <= b.x or b.x + b.width <= a.x or a.y + a.height <= b.y or b.y + b.height <= a.y
+            )
     for line in drawing.edges:
         assert holds(boxes[line.source], *line.points[0]) and holds(boxes[line.target], *line.points[-1])
-    assert {(line.source, line.target) for line in drawing.edges} >= {p for p in pairs if ":" not in "".join(p)}
+    assert {(line.source, line.target) for line in drawing.edges} >= {
+        p for p in pairs if ":" not in "".join(p)
+    }
 
 
 def test_a_sampled_bucket_weighs_as_much_as_its_runs():

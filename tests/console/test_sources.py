@@ -10,7 +10,9 @@ def npm_run(script):
     require("node")
     if not (HERE / "node_modules").is_dir():
         unavailable("the packages of tests/console/package.json")
-    done = subprocess.run([require("npm"), "run", "--silent", script], cwd=HERE, capture_output=True, text=True)
+    done = subprocess.run(
+        [require("npm"), "run", "--silent", script], cwd=HERE, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -109,7 +109,9 @@ def test_a_cron_is_created_paused_and_deleted_and_a_bad_schedule_is_explained(vi
     expect(console.rows).to_contain_text("0 8 1 1 *")
     console.button("Pause").click()
     expect(console.rows).to_contain_text("paused")
-    assert [(cron["schedule"], cron["enabled"]) for cron in server.client.crons.search()] == [("0 8 1 1 *", False)]
+    assert [(cron["schedule"], cron["enabled"]) for cron in server.client.crons.search()] == [
+        ("0 8 1 1 *", False)
+    ]
     console.button("Delete").click()
     console.button("Delete", console.dialog).click()
     expect(console.page.get_by_text("No crons yet")).to_be_visible()

@@ -178,7 +178,9 @@ def _clear_ranks(boxes: Collection[Box], lines: Collection[Line]) -> None:
 
     def rank_at(y: float) -> Point:
         beside = [box for box in boxes if box.y - 1 <= y <= box.y + box.height + 1]
-        return min((box.y for box in beside), default=y), max((box.y + box.height for box in beside), default=y)
+        return min((box.y for box in beside), default=y), max(
+            (box.y + box.height for box in beside), default=y
+        )
 
     for line in lines:
         if len(line.points) > 1:

@@ -195,7 +195,7 @@ class ThreadFilter(Request):
     ids: list[Text] | None = None
     status: ThreadStatus | None = None
     text: Text | None = None
-    """Part of `metadata.thread_name`, in any letter case, or a whole thread id."""
+    """Part of `metadata.thread_name`, in any letter case, or a thread id or its last 8 characters."""
     waiting: bool = False
     """Only threads that wait for a person: interrupted, and not by a cancel."""
 

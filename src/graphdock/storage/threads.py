@@ -38,6 +38,7 @@ _LAST_RUN_STATUS = (
     "(SELECT r.status FROM gd.runs r WHERE r.thread_id = t.thread_id AND r.started_at IS NOT NULL "
     "ORDER BY r.created_at DESC LIMIT 1)"
 )
+_END_OF_ID = "substr(t.thread_id, length(t.thread_id) - 7)"
 # SQLite folds only ASCII by itself, and calling Python for every row is slow.
 _NAME = "CAST(json_extract(t.metadata, '$.thread_name') AS TEXT)"
 _FOLDED_NAME = f"CASE WHEN {_NAME} GLOB '*[^ -~]*' THEN casefold({_NAME}) ELSE lower({_NAME}) END"
@@ -262,7 +263,11 @@ def _where(connection: Connection, query: Query, page: Page | None) -> Where:
             f"t.status = 'interrupted' AND t.status <> 'idle' AND COALESCE({_LAST_RUN_STATUS}, '') <> 'interrupted'"
         )
     if query.text:
-        where.add(f"(t.thread_id = {{}} OR {_NAME_HOLDS[connection.dialect]})", query.text, query.text)
+        where.add(
+            f"({{}} IN (t.thread_id, {_END_OF_ID}) OR {_NAME_HOLDS[connection.dialect]})",
+            query.text,
+            query.text,
+        )
     if query.scalars:
         where.add("t.scalars IS NOT NULL").has(query.scalars, "scalars")
     return where.scope(query.scope).has(query.metadata)
