@@ -93,7 +93,9 @@ def print_ratios(medians, servers, baseline):
         if not (row.get(server.label) and baseline.label in row):
             return "-"
         ratio = row[baseline.label] / row[server.label]
-        missed = server.cli.name == "graphdock" and ratio < targets.get(figure, 0)
+        # Against graphdock itself, the only target is what Redis may add.
+        judged = "graphdock:redis" if baseline.cli.name == "graphdock" else "graphdock:"
+        missed = server.kind.startswith(judged) and ratio < targets.get(figure, 0)
         return f"{'missed ' if missed else ''}{ratio:.2f}x"
 
     rows = {

@@ -38,6 +38,7 @@ def test_short_runs_finish_and_long_ones_pass_to_another_instance(cluster):
     for run, step in ((last_step, "four"), (mid_way, "two"), (long, "three")):
         run.wait_for("started", step)
     queued = cluster.submit(leaving, thread_id=long.thread_id)
+    many_steps = cluster.submit(leaving, "laps", options={"config": {"recursion_limit": 10_000}})
     staying, processes = cluster.start(DRAIN), family(leaving)
     short_stream, cut_stream = Listener(last_step, leaving), Listener(long, leaving)
     rejoining = Listener(long, leaving, staying, reconnect=True)
@@ -58,6 +59,10 @@ def test_short_runs_finish_and_long_ones_pass_to_another_instance(cluster):
     assert (long.outcome(staying), queued.outcome(staying)) == ("success", "success")
     assert queued.log(staying) == long.whole_log + queued.whole_log
     assert (long.starts, queued.starts) == (ONCE | {"three": 2}, ONCE)
+    eventually(lambda: many_steps.seen("started")[-1].pid == staying.pid)
+    many_steps.release()
+    assert many_steps.outcome(staying) == "success"
+    assert [execution.step for execution in many_steps.seen("started")] == many_steps.log(staying)[1:]
     assert not cut_stream.finish().closed_cleanly
     assert "end" not in cut_stream.names
     rejoining.assert_complete()

@@ -4,10 +4,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from langgraph_sdk import get_sync_client
 
 from tests.faults.cluster import ONCE, Cluster, Run, executor_first
 from tests.faults.listener import Listener
-from tests.support import eventually
+from tests.support import alternating, eventually
 
 
 @pytest.fixture(scope="module", params=["polling", "redis"])
@@ -41,6 +42,17 @@ def assert_never_two_at_once(cluster, runs) -> None:
     tags = {run.tag for run in runs}
     order = [execution.tag for execution in cluster.executions() if execution.tag in tags]
     assert order == sorted(order, key=[run.tag for run in runs].index)
+
+
+def test_one_clients_turns_alternate_between_the_instances_behind_the_balancer(pair):
+    _, servers = pair
+    thread_id = servers[0].client.threads.create()["thread_id"]
+    with (
+        alternating(*(server.port for server in servers)) as url,
+        get_sync_client(url=url, api_key=None) as client,
+    ):
+        turns = [client.runs.wait(thread_id, "steps", input={"tag": "turn"}) for _ in range(4)]
+    assert turns[-1]["pids"][::4] == [server.pid for server in servers] * 2
 
 
 def test_racing_runs_that_enqueue_all_execute_once_in_order(pair):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 from langgraph.config import get_stream_writer
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 LEDGER = Path(os.environ["LEDGER"])
@@ -85,6 +85,13 @@ def ask(question: str):
     return node
 
 
+async def lap(state: State):
+    name = f"lap{len(state['log'])}"
+    note(state["tag"], name, "started")
+    await asyncio.sleep(0.1)
+    return {"log": [name]}
+
+
 def wait_on_a_thread(state: State):
     note(state["tag"], "wait", "started")
     while not released(state["tag"]):
@@ -125,4 +132,11 @@ chat = chain(
         "four": say("four"),
     },
     Chat,
+)
+laps = (
+    StateGraph(State)
+    .add_node(lap)
+    .add_edge(START, "lap")
+    .add_conditional_edges("lap", lambda state: END if released(state["tag"]) else "lap")
+    .compile()
 )
