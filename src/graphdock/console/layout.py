@@ -7,6 +7,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
 from typing import Literal
 
 from merm import ir
@@ -41,6 +43,15 @@ class Line:
     conditional: bool
     label: str | None
     points: list[Point]
+
+
+@dataclass(slots=True)
+class Spot:
+    """The room that a box, or a line passing by, takes in a rank."""
+
+    x: float
+    y: float
+    width: float
 
 
 @dataclass(slots=True)
@@ -101,33 +112,51 @@ def _box(name: str, prefix: str, is_subgraph: bool, content: Drawing | None) -> 
 
 def _place(boxes: Sequence[Box], lines: Sequence[Line]) -> None:
     """Set each box's position, and the points at which each line passes the ranks between its ends."""
-    # merm sizes a node by measuring its label, so the label is the box's number.
-    number = {box.id: str(index) for index, box in enumerate(boxes)}
-
-    def measure(label: str, _font_size: float) -> Point:
-        return boxes[int(label)].width - _PADDING[0], boxes[int(label)].height - _PADDING[1]
-
     upward = _closing_cycles(boxes, lines)
     ends = [
-        (line.target, line.source) if (line.source, line.target) in upward else (line.source, line.target)
-        for line in lines
+        (line.source, line.target)[:: -1 if (line.source, line.target) in upward else 1] for line in lines
     ]
+    # merm sizes a node by measuring its label, so the label is the box's number.
+    number = {box.id: str(index) for index, box in enumerate(boxes)}
+    sizes = {number[box.id]: (box.width - _PADDING[0], box.height - _PADDING[1]) for box in boxes}
+    edges = [(number[top], number[bottom]) for top, bottom in dict.fromkeys(ends)]
+    # It lets the unconnected parts of a graph overlap, so they all hang from a root that is not drawn.
+    entered = {bottom for _, bottom in edges}
+    edges += [("root", label) for label in sizes if label not in entered]
+    sizes["root"] = (0, 0)
     diagram = ir.Diagram(
         type=ir.DiagramType.flowchart,
         direction=ir.Direction.TB,
-        nodes=tuple(ir.Node(id=label, label=label) for label in number.values()),
-        edges=tuple(
-            ir.Edge(source=number[top], target=number[bottom]) for top, bottom in dict.fromkeys(ends)
-        ),
+        nodes=tuple(ir.Node(id=label, label=label) for label in sizes),
+        edges=tuple(ir.Edge(source=top, target=bottom) for top, bottom in edges),
     )
-    result = layout_diagram(diagram, measure, LayoutConfig(rank_sep=36, node_sep=26))
+    result = layout_diagram(diagram, lambda label, _: sizes[label], LayoutConfig(rank_sep=36, node_sep=26))
+    centres = {
+        box.id: Spot(cell.x + cell.width / 2, cell.y + cell.height / 2, box.width)
+        for box in boxes
+        for cell in [result.nodes[number[box.id]]]
+    }
+    routes = {(e.source, e.target): e.points[1:-1] for e in result.edges}
+    ways = [[Spot(p.x, p.y, 0) for p in routes[number[top], number[bottom]]] for top, bottom in ends]
+    _separate([*centres.values(), *(spot for way in ways for spot in way)])
     for box in boxes:
-        cell = result.nodes[number[box.id]]
-        box.x, box.y = cell.x + (cell.width - box.width) / 2, cell.y + (cell.height - box.height) / 2
-    routes = {(edge.source, edge.target): [(p.x, p.y) for p in edge.points[1:-1]] for edge in result.edges}
-    for line, (top, bottom) in zip(lines, ends, strict=True):
-        route = routes[number[top], number[bottom]]
-        line.points = list(route) if top == line.source else [(x + 10, y) for x, y in reversed(route)]
+        box.x, box.y = centres[box.id].x - box.width / 2, centres[box.id].y - box.height / 2
+    for line, way in zip(lines, ways, strict=True):
+        line.points = [(spot.x, spot.y) for spot in way][:: -1 if (line.source, line.target) in upward else 1]
+
+
+def _separate(spots: Sequence[Spot]) -> None:
+    """merm centres a node under its only parent, even where a neighbour already stands."""
+    ranks = defaultdict(list)
+    for spot in sorted(spots, key=lambda spot: spot.x):
+        ranks[round(spot.y, 3)].append(spot)
+    for rank in ranks.values():
+        before = fmean(spot.x for spot in rank)
+        for left, right in pairwise(rank):
+            right.x = max(right.x, left.x + (left.width + right.width) / 2 + _MARGIN)
+        drift = fmean(spot.x for spot in rank) - before
+        for spot in rank:
+            spot.x -= drift
 
 
 def _closing_cycles(boxes: Sequence[Box], lines: Sequence[Line]) -> set[tuple[str, str]]:

@@ -13,6 +13,7 @@ Node = str | list[Any]
 
 # Some lexers take quadratic time on input that is not in their language.
 _LONGEST_HIGHLIGHTED = 12_000
+_DEEPEST = 40
 _KINDS = (
     (token.Comment, "comment"),
     (token.Keyword, "keyword"),
@@ -31,7 +32,9 @@ _KINDS = (
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    # The parser drops what lies deeper than its limit, so ours has to be met first.
+    options = {"html": False, "maxNesting": 2 * _DEEPEST}
+    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
 
 
 @cache
@@ -43,12 +46,12 @@ def _languages() -> frozenset[str]:
 def parse(text: str) -> list[Node]:
     try:
         return _children(SyntaxTreeNode(_parser().parse(text)), 0)
-    except RecursionError:  # the parser limits the nesting of blocks, but not that of emphasis
+    except RecursionError:
         return [["p", {}, text]]
 
 
 def _children(node: SyntaxTreeNode, depth: int) -> list[Node]:
-    if depth > 50:
+    if depth > _DEEPEST:
         raise RecursionError
     return [converted for child in node.children for converted in _convert(child, depth + 1)]
 
