@@ -22,6 +22,7 @@ PruneStrategy = Literal["delete", "keep_latest"]
 _SLICE_S = 0.004
 _REST = 3
 """How many times as long as a batch took the next one waits."""
+_FEWEST_AT_ONCE = 20
 _MOST_AT_ONCE = 200
 
 
@@ -30,14 +31,16 @@ async def in_slices(work: Callable[[int], Awaitable[int]], limit: float = float(
 
     Runs wait for the same writer and processor, so batches are sized to be short, with pauses between them.
     """
-    size = 4
+    size = _FEWEST_AT_ONCE
     while (size := int(min(size, limit))) > 0:
         started = time.monotonic()
         if await work(size) < size:
             return
         limit -= size
         took = time.monotonic() - started
-        size = min(size + size // 4 + 1, _MOST_AT_ONCE) if took < _SLICE_S else max(size // 2, 4)
+        size = (
+            min(size + size // 4 + 1, _MOST_AT_ONCE) if took < _SLICE_S else max(size // 2, _FEWEST_AT_ONCE)
+        )
         await asyncio.sleep(took * _REST)
 
 
