@@ -23,6 +23,8 @@ class RequestLog:
         self._app = app
         self._quiet_prefixes = tuple(settings.logs.exclude_paths)
         self._quiet_paths = {prefix + path for prefix in ("", settings.http.mount_prefix) for path in _PROBES}
+        # An open console asks for news every few seconds, which would bury a developer's own output.
+        self._quiet_console = settings.command == "dev"
         shown = settings.http.logging_headers
         self._shown = HeaderPatterns(shown.includes, shown.excludes) if shown.includes else None
 
@@ -49,6 +51,8 @@ class RequestLog:
             await self._app(scope, receive, send_with_id)
         finally:
             quiet = path in self._quiet_paths or path.startswith(self._quiet_prefixes)
+            if self._quiet_console and not quiet:
+                quiet = "/console/" in path or header(scope, b"x-console-read") is not None
             if not (quiet and status and status < 400):
                 self._log(scope, path, status, time.perf_counter() - began)
             structlog.contextvars.reset_contextvars(**tokens)

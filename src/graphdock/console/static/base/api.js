@@ -55,7 +55,9 @@ export async function send(method, url, { body, signal, headers = credentialHead
 export async function read(url, signal, body) {
   for (;;) {
     try {
-      const response = await send(body === undefined ? "GET" : "POST", url, { body, signal });
+      // The mark keeps the request out of the log of `graphdock dev`.
+      const headers = { ...credentialHeaders(), "X-Console-Read": "1" };
+      const response = await send(body === undefined ? "GET" : "POST", url, { body, signal, headers });
       return await response.json();
     } catch (error) {
       if (!hasStatus(error, 0)) throw error;
