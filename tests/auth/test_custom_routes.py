@@ -159,6 +159,13 @@ def test_a_starlette_app_is_served_and_switches_remove_routes(serve):
     assert {server.http.get(path).status_code for path in gone} == {404}
 
 
+def test_uvicorn_can_serve_it_and_disable_meta_hides_the_apps_own_docs(serve):
+    command = [sys.executable, "-m", "uvicorn", "graphdock:create_app", "--factory"]
+    server = start(serve, {"http": APP | {"disable_meta": True}}, command=command)
+    assert server.http.get("/open").json() == {"yielded": "yes", "user": None}
+    assert {server.http.get(path).status_code for path in ("/docs", "/redoc", "/openapi.json")} == {404}
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -191,6 +198,13 @@ def test_a_mounted_app_starts_by_itself():
 
     assert asyncio.run(call()) == "anonymous"
 
+def test_a_host_can_run_the_lifespan():
+    app = create_app()
+    host = FastAPI(lifespan=app.lifespan)
+    host.mount("/agents", app)
+    with TestClient(host) as client:
+        assert client.get("/agents/ready").status_code == 200
+
 def test_one_app_starts_again():
     app = create_app()
     for _ in range(2):
@@ -210,4 +224,4 @@ def test_the_examples_in_the_docs_run_and_the_app_can_be_embedded(tmp_path):
     done = subprocess.run(
         command, cwd=tmp_path, env=clean_environment(), capture_output=True, text=True, timeout=90
     )
-    assert "3 passed" in done.stdout, done.stdout
+    assert "4 passed" in done.stdout, done.stdout
