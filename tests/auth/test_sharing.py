@@ -17,6 +17,7 @@ async def find_account(token):
     return {"id": token, "team": token.partition("-")[0]} if token else None
 """
 CAP = 3
+CARELESS = {"path": "./auth.py:careless", "scope": "handlers", "limits": {"active_runs": CAP}}
 
 
 def status_of(action):
@@ -54,8 +55,7 @@ def test_a_filter_shares_with_a_team_only_where_handlers_decide(serve, name, for
 
 @pytest.fixture(scope="module")
 def careless(module_serve, module_database):
-    auth = {"path": "./auth.py:careless", "scope": "handlers", "limits": {"active_runs": CAP}}
-    return start(module_serve, {"auth": auth}, database=module_database)
+    return start(module_serve, {"auth": CARELESS}, database=module_database)
 
 
 def test_starting_a_run_also_needs_the_right_to_read_its_thread(careless):
@@ -89,8 +89,7 @@ def test_nobody_can_change_the_default_assistant_that_everyone_runs(careless):
 def test_the_cap_on_active_runs_is_exact_across_instances(serve, careless, module_database):
     servers = [careless]
     if module_database.url:
-        auth = PLAIN | {"limits": {"active_runs": CAP}}
-        servers.append(start(serve, {"auth": auth}, database=module_database))
+        servers.append(start(serve, {"auth": CARELESS}, database=module_database))
     clients = [server.http for server in servers]
 
     def create(number, name="greedy", path="/runs", **more):

@@ -36,6 +36,7 @@ careless.authenticate(sign_in)
 
 @careless.on.threads.create_run
 async def let_anyone_run_cheaply(ctx, value):
+    value["metadata"]["of"] = ctx.user.identity
     value["kwargs"]["config"].setdefault("configurable", {})["model"] = "cheap"
     if ctx.user.identity == "impatient":
         value["multitask_strategy"] = "reject"
