@@ -109,3 +109,19 @@ def test_a_cancel_sent_after_the_instance_died_is_obeyed_and_the_run_is_not_retr
     assert (run.outcome(survivor), follower.outcome(survivor)) == ("interrupted", "success")
     assert run.starts == dict.fromkeys(STEPS[:3], 1)
     assert follower.log(survivor) == run.whole_log[:3] + follower.whole_log
+
+
+def test_a_run_that_keeps_killing_its_instance_does_not_use_up_the_retries_of_its_neighbour(either):
+    server = either.start(SHORT_LEASE | {"BG_JOB_MAX_RETRIES": 1})
+    poison, neighbour = either.submit(server, hold="two", crash="three"), either.submit(server, hold="two")
+    for run in (poison, neighbour):
+        run.wait_until_stored(server, "two")
+
+    poison.release()
+    server.wait()
+    server.start(wait=False)
+    server.wait()
+    neighbour.release()
+    server.start()
+
+    assert (poison.outcome(server), neighbour.outcome(server)) == ("error", "success")

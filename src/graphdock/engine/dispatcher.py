@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -40,7 +41,10 @@ class Dispatcher:
         self._limits = limits = resources.settings.engine
         self._slots = 0 if resources.settings.role == "api" else limits.max_runs
         self._claimant = queue.Claimant(
-            resources.instance_id, list(resources.graphs.ids), int(limits.run_timeout_s * SECOND)
+            resources.instance_id,
+            list(resources.graphs.ids),
+            int(limits.run_timeout_s * SECOND),
+            limits.max_retries or -1,
         )
         self._admissions: Batcher[NewRun, Admitted] = Batcher(self._database, admission.admit)
         self._saves: Batcher[progress.Progress, progress.Receipt] = Batcher(
@@ -108,7 +112,7 @@ class Dispatcher:
             del self._attempts[key]
             if attempt.run.spec.webhook:
                 self.webhook_owed.set()
-            if self._starved:
+            if self._starved or attempt.run.crashes:
                 self.wake()
 
     async def recover_own(self) -> None:
@@ -143,7 +147,9 @@ class Dispatcher:
         """Start what is due, and return the seconds until more will be."""
         if self.draining or not self._slots:
             return self._limits.poll_s
-        due_in = await self._database.read(partial(queue.next_due_in, claimant=self._claimant))
+        crashes = {attempt.run.crashes for attempt, _ in self._attempts.values()}
+        claimant = replace(self._claimant, has_last_try=self._claimant.last_try in crashes)
+        due_in = await self._database.read(partial(queue.next_due_in, claimant=claimant))
         room = min(self._free_slots(), _CLAIM_AT_ONCE)
         self._starved = due_in is not None and due_in <= 0 and room <= 0
         if due_in is None or self._starved:
@@ -152,7 +158,7 @@ class Dispatcher:
             return due_in
         self._reserved += room
         try:
-            claims = await self._database.write(partial(queue.claim, claimant=self._claimant, limit=room))
+            claims = await self._database.write(partial(queue.claim, claimant=claimant, limit=room))
         finally:
             self._reserved -= room
         for claim in claims:

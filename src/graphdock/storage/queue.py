@@ -24,6 +24,13 @@ class Claimant:
     graph_ids: list[str]
     timeout: int
     """Microseconds that an attempt may take."""
+    last_try: int = -1
+    """A run with this many crashes fails at its next one. An instance takes one such run at a time, so that a
+    run which kills its instance cannot use up the retries of those beside it."""
+    has_last_try: bool = False
+
+    def barred_crashes(self) -> int:
+        return self.last_try if self.has_last_try else -1
 
 
 class Claim(NamedTuple):
@@ -38,7 +45,7 @@ class Claim(NamedTuple):
 def _claimable(connection: Connection) -> str:
     # During a rollout, a new graph's runs wait for an instance that has it. If none comes, they fail anywhere.
     wait = _FOREIGN_GRAPH_WAIT if connection.dialect == "postgres" else 0
-    return f"(r.graph_id = ANY($1) OR r.ready_at < {{now}} - {wait})"
+    return f"(r.graph_id = ANY($1) OR r.ready_at < {{now}} - {wait}) AND (r.crashes <> $2 OR r.cancel IS NOT NULL)"
 
 
 async def next_due_in(connection: Connection, claimant: Claimant) -> float | None:
@@ -47,6 +54,7 @@ async def next_due_in(connection: Connection, claimant: Claimant) -> float | Non
         f"SELECT r.ready_at - {{now}} FROM gd.runs r WHERE r.ready_at IS NOT NULL AND {_claimable(connection)} "
         "ORDER BY r.ready_at LIMIT 1",
         claimant.graph_ids,
+        claimant.barred_crashes(),
     )
     return None if wait is None else wait / SECOND
 
@@ -55,14 +63,19 @@ async def claim(connection: Connection, claimant: Claimant, limit: int) -> list[
     rows = await connection.rows(
         f"SELECT {threads.COLUMNS}, {runs.COLUMNS}, {{now}} - r.not_before "
         "FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id "
-        f"WHERE r.ready_at <= {{now}} AND {_claimable(connection)} ORDER BY r.ready_at LIMIT $2 "
+        f"WHERE r.ready_at <= {{now}} AND {_claimable(connection)} ORDER BY r.ready_at LIMIT $3 "
         "FOR UPDATE SKIP LOCKED",
         claimant.graph_ids,
+        claimant.barred_crashes(),
         limit,
     )
-    claims, moment = [], now()
+    claims, moment, has_last_try = [], now(), False
     for row in rows:
         thread, run = threads.from_row(row), runs.from_row(connection, row[threads.WIDTH : -1])
+        if run.crashes == claimant.last_try and not run.cancel:
+            if has_last_try:
+                continue
+            has_last_try = True
         thread.epoch += 1
         run.status, run.attempt, run.started_at = "running", run.attempt + 1, run.started_at or moment
         claims.append(Claim(run, thread, row[-1] / SECOND))
