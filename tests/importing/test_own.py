@@ -9,9 +9,19 @@ from types import SimpleNamespace
 import pytest
 
 from tests.importing.support import PROJECT, Imported, as_user, copy_of_project, say, texts
-from tests.support import query, run_graphdock
+from tests.support import eventually, query, run_graphdock
 
 KEY = {"LANGGRAPH_AES_KEY": "0123456789abcdef"}
+SLOW = """
+import asyncio, os
+from langgraph.graph import MessagesState, StateGraph
+
+async def reply(state):
+    await asyncio.sleep(int(os.environ["WAIT"]))
+    return {"messages": [("ai", "done")]}
+
+graph = StateGraph(MessagesState).add_node(reply).set_entry_point("reply")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +95,20 @@ def test_sqlite_moves_into_postgres_whole(live, serve, postgres_database, pgvect
     assert texts(ada.runs.wait("paused", "approval", command={"resume": "yes"}))[-1] == "2 kettles: yes"
     in_clear = "SELECT count(*) FROM graphdock.items WHERE position('kettles'::bytea IN data) > 0"
     assert bool(query(postgres_database.url, in_clear)[0][0]) == (not key)
+
+
+def test_a_run_that_was_executing_at_a_crash_ends_in_postgres(serve, postgres_database):
+    files = {"aegra.json": {"graphs": {"slow": "./slow.py:graph"}}, "slow.py": SLOW}
+    old = serve(files=files, env={"WAIT": 3600})
+    old.client.threads.create(thread_id="t")
+    run_id = old.client.runs.create("t", "slow", input=say("hi"), durability="sync")["run_id"]
+    eventually(lambda: old.client.threads.get_state("t")["next"] == ["reply"])
+    old.kill()
+
+    Imported(old.folder, ".graphdock/graphdock.db", env=postgres_database.env)
+
+    new = serve(files=files, database=postgres_database, env={"WAIT": 0, "LEASE_DURATION_SECONDS": 2})
+    assert texts(new.client.runs.join("t", run_id)) == ["hi", "done"]
 
 
 def test_a_database_that_is_being_served_is_refused(live, postgres_database):

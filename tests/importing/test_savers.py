@@ -18,7 +18,7 @@ from graphdock.storage.checkpoints import tables
 from tests.deploy.support import write_files
 from tests.importing.multiply import cost_of_import, sqlite_saver_with, start_import
 from tests.importing.support import PROJECT, Imported, as_user, copy_of_project, graphs_as, say, texts
-from tests.support import eventually
+from tests.support import eventually, query
 
 IDUN = """
 agent:
@@ -100,6 +100,19 @@ def test_every_past_state_of_a_forked_thread_with_a_delta_channel_reads_as_befor
     assert client.threads.get("t")["values"] == expected[0][1]
     entries = client.runs.wait("t", "ledger", input={"entries": ["last"]})["entries"]
     assert entries[:-3] == expected[0][1]["entries"] and "forked" in entries
+
+
+def test_sends_that_an_older_saver_kept_only_as_writes_still_run(project, postgres_database, serve):
+    with saver_for(postgres_database, project) as (saver, url):
+        graphs_as("ledger").ledger.compile(saver, interrupt_before=["note"]).invoke({"entries": []}, at("t"))
+    old_form = """(checkpoint #- '{channel_versions,__pregel_tasks}') || '{"v": 3}'"""
+    query(url, f"UPDATE checkpoints SET checkpoint = {old_form}")
+    write_files(project, {"aegra.json": {"graphs": {"ledger": "./graphs.py:ledger"}}})
+
+    Imported(project, url)
+
+    client = serve(config=project / "aegra.json").client
+    assert client.runs.wait("t", "ledger", input=None)["entries"] == ["noted 1", "noted 2"]
 
 
 def test_with_auth_the_command_must_say_whose_the_threads_are(project, serve):
@@ -190,5 +203,5 @@ def test_ten_thousand_threads_take_no_more_memory_than_five_hundred(chat_project
         assert f"threads: {count:,} of {count:,}" in cost.output
         peaks.append(cost.peak_mb)
 
-    # SQLite's page caches fill up to about 12 MB. Keeping the threads would take 100 MB.
+    # SQLite's page caches and the cache of messages fill up, and then stay as they are.
     assert peaks[1] - peaks[0] < 25
