@@ -43,6 +43,7 @@ def use_docker(monkeypatch, folder, *, engine):
 
 def test_with_no_engine_local_programs_serve_and_keep_the_data(project, tmp_path, serve):
     path = f"{FakeDocker(tmp_path, engine=False).env['PATH']}:{require('initdb').parent}"
+    (project / ".graphdock").mkdir(0o700)  # as a plain `dev` leaves it
     # As in Aegra's template: a server that is not there.
     env = {"PATH": path, "POSTGRES_HOST": "127.0.0.1", "POSTGRES_PORT": free_port()}
     server = serve(command="dev", config=project / "aegra.json", flags=["--postgres", "--no-reload"], env=env)

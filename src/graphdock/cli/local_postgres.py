@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import socket
+import stat
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -62,7 +63,7 @@ def _is_in_use(url: str, folder: Path) -> bool:
 def _managed(folder: Path) -> Iterator[str]:
     compose = _compose_if_usable(folder)
     programs = None if compose else _find_programs()
-    private_folder(folder.parent, 0o711 if _is_root() else 0o700)
+    private_folder(folder.parent)
     folder.mkdir(exist_ok=True)
     try:
         lock = FileLock(folder / "lock").acquire(timeout=0)
@@ -116,9 +117,11 @@ def _in_docker(compose: list[str], folder: Path, name: str, port: int) -> Iterat
 def _from_programs(programs: Path, folder: Path, password: str, port: int) -> Iterator[None]:
     data, log = folder / "data", folder / "postgres.log"
     account: dict[str, Any] = {}
-    if _is_root():
+    if sys.platform != "win32" and os.geteuid() == 0:  # PostgreSQL refuses to run as root
         account = {"user": "nobody", "extra_groups": []}
         shutil.chown(folder, "nobody")
+        # It keeps root's group, so the private data folder need open only to that.
+        folder.parent.chmod(folder.parent.stat().st_mode | stat.S_IXGRP)
 
     def run(program: str, *arguments: str | Path, check: bool = True) -> None:
         command = [programs / program, "--pgdata", data, *arguments]
@@ -153,11 +156,6 @@ def _from_programs(programs: Path, folder: Path, password: str, port: int) -> It
         yield
     finally:
         run("pg_ctl", "stop", check=False)
-
-
-def _is_root() -> bool:
-    """PostgreSQL refuses to run as root, so it then runs as `nobody`."""
-    return sys.platform != "win32" and os.geteuid() == 0
 
 
 def _find_programs() -> Path:

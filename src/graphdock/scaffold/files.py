@@ -64,9 +64,9 @@ def is_unedited(path: Path) -> bool:
     return text == _stamped(text.partition("\n")[2])
 
 
-def private_folder(path: Path, mode: int = 0o700) -> Path:
+def private_folder(path: Path) -> Path:
     """Make `path` a folder that git ignores and, if it is new, that only its owner may enter."""
-    path.mkdir(mode, parents=True, exist_ok=True)
+    path.mkdir(0o700, parents=True, exist_ok=True)
     write(path / ".gitignore", "*\n", replace=False)
     return path
 
