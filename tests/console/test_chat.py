@@ -37,6 +37,15 @@ def test_a_reply_shows_reasoning_tool_calls_markdown_and_code(console):
     expect(page.get_by_role("navigation", name="Recent threads")).to_contain_text("How did Q3 go?")
 
 
+def test_content_blocks_and_tool_arguments_are_put_together_while_they_stream(console, server):
+    console.send(f"blocks {Gate(server).name}")
+    expect(console.log.locator(".call")).to_contain_text("query_salesquarter: Q1, group_by: day")
+    console.log.get_by_text("Reasoning").click()
+    expect(console.log.locator(".markdown")).to_have_text(["First think.", "Then speak."])
+    console.box.press("Escape")
+    expect(console.page.get_by_text("Stopped.")).to_be_visible()
+
+
 def test_an_attached_image_is_sent_and_shown(console):
     picture = {"name": "dot.png", "mimeType": "image/png", "buffer": base64.b64decode(PIXEL)}
     console.page.locator("input[type=file]").set_input_files(picture)
@@ -123,6 +132,44 @@ def test_several_tool_calls_resume_together_once_each_is_decided(console):
     results = {m["status"]: m["content"] for m in stored(console)["messages"] if m["type"] == "tool"}
     assert results["success"] == "Sent Q3 to b@example.com"
     assert "rejected" in results["error"]
+
+
+def test_parallel_interrupts_are_answered_one_by_one_with_only_the_allowed_decisions(visit, server):
+    console = visit(server, "/console?assistant=careful")
+    console.send("twice Q3")
+    expect(console.approval.get_by_role("button")).to_have_text(["Accept", "Reject"] * 2)
+    for address, left in (("b@example.com", 1), ("a@example.com", 0)):
+        console.button("Accept", console.approval.filter(has_text=address)).click()
+        expect(console.log).to_have_attribute("aria-busy", "false")
+        expect(console.approval).to_have_count(left)
+    console.shows("The tool said")
+    sent = [message["content"] for message in stored(console)["messages"] if message["type"] == "tool"]
+    assert sorted(sent) == ["Sent Q3 to a@example.com", "Sent Q3 to b@example.com"]
+
+
+def test_other_interrupts_are_answered_in_their_own_format(visit, server):
+    inbox_format = {"action_request": {"action": "pay", "args": {"sum": 5}}, "config": {"allow_edit": True}}
+    cases = [
+        (
+            [inbox_format],
+            "Edit",
+            "sum",
+            "7",
+            [{"type": "edit", "args": {"action": "pay", "args": {"sum": 7}}}],
+        ),
+        ({"draft": "old", "kept": None}, "Edit", "draft", "new", {"draft": "new", "kept": None}),
+        ("How many?", "Answer with JSON", "Answer", "0", 0),
+    ]
+    console = visit(server)
+    for payload, choice, label, typed, answer in cases:
+        thread_id = server.client.threads.create()["thread_id"]
+        server.client.runs.wait(thread_id, "asker", input={"payload": payload})
+        console.page.goto(f"{server.url}/console/threads/{thread_id}")
+        console.button(choice, console.approval).click()
+        console.approval.get_by_label(label, exact=True).fill(typed)
+        console.page.keyboard.press("Control+Enter")
+        console.shows("answer")
+        assert stored(console)["answer"] == answer
 
 
 def test_editing_a_message_forks_and_both_branches_stay(console):

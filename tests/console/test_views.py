@@ -5,6 +5,22 @@ from playwright.sync_api import expect
 from tests.console.driving import PROJECT, Gate, human
 from tests.support import eventually
 
+# The usual handler of LangGraph projects, which also hides the default assistants from a search.
+OWNERS_ONLY = """
+from langgraph_sdk import Auth
+
+auth = Auth()
+
+@auth.authenticate
+async def authenticate():
+    raise Auth.exceptions.HTTPException(401, "Unknown key")
+
+@auth.on
+async def own(ctx, value):
+    value.setdefault("metadata", {})["owner"] = ctx.user.identity
+    return {"owner": ctx.user.identity}
+"""
+
 
 def run(server, text, name=None):
     thread_id = server.client.threads.create(metadata={"thread_name": name or text})["thread_id"]
@@ -181,10 +197,15 @@ def test_signing_in_behind_a_prefix_shows_only_ones_own_and_keeps_the_key_out_of
     keys = {"FIRST_KEY": "first-" + "1" * 32, "SECOND_KEY": "second-" + "2" * 32}
     config = {
         "graphs": {"analyst": "./graphs.py:analyst"},
-        "auth": {"api_keys": [{"env": name, "identity": name.removesuffix("_KEY").lower()} for name in keys]},
+        "auth": {
+            "path": "./auth.py:auth",
+            "api_keys": [{"env": name, "identity": name.removesuffix("_KEY").lower()} for name in keys],
+        },
         "http": {"mount_prefix": "/agents/v1", "disable_store": True},
     }
-    server = serve(PROJECT, files={"aegra.json": config}, env=keys, flags=["--host", "127.0.0.1"])
+    server = serve(
+        PROJECT, files={"aegra.json": config, "auth.py": OWNERS_ONLY}, env=keys, flags=["--host", "127.0.0.1"]
+    )
     console = visit(server, "/agents/v1/console")
     page, urls = console.page, []
     page.on("request", lambda request: urls.append(request.url))
@@ -194,7 +215,7 @@ def test_signing_in_behind_a_prefix_shows_only_ones_own_and_keeps_the_key_out_of
         console.button("Sign in").click()
 
     sign_in("wrong")
-    expect(page.get_by_role("alert")).to_have_text("The API key is not valid.")
+    expect(page.get_by_role("alert")).to_have_text("Unknown key")
     sign_in(keys["FIRST_KEY"])
     console.chat("private")
     page.reload()

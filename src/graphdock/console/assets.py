@@ -10,6 +10,8 @@ from pathlib import PurePosixPath
 # Not from `mimetypes`, which on Windows takes the type of a script from the registry.
 _TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml"}
 _CLASSIC_SCRIPT = "theme.js"
+# The other style sheets override these, so these come first.
+_FOUNDATION = ("css/base.css", "css/controls.css")
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -61,7 +63,9 @@ class Assets:
         # Naming every module here loads them side by side, instead of one level of imports after another.
         links = (
             f'<link rel="{"stylesheet" if name.endswith(".css") else "modulepreload"}" href="{assets}{name}">'
-            for name in sorted(self.files, key=lambda name: not name.endswith(".css"))
+            for name in sorted(
+                self.files, key=lambda name: (name not in _FOUNDATION, not name.endswith(".css"))
+            )
             if name.endswith((".css", ".js")) and name != _CLASSIC_SCRIPT
         )
         return _PAGE.format(home=home, assets=assets, links="\n".join(links)).encode()

@@ -10,6 +10,7 @@ from graphdock.auth.authenticator import Authenticator
 from graphdock.console.assets import Assets, content_type
 from graphdock.errors import NotFound, Refused, TooLarge
 from graphdock.operations.requests import Request
+from graphdock.records import default_assistant_id
 from graphdock.web.call import Call
 from graphdock.web.responses import Response, json
 from graphdock.web.routing import Route, Routes
@@ -105,7 +106,10 @@ def served(authenticator: Authenticator) -> list[Route]:
             found |= {
                 "user": user.display_name or user.identity,
                 "version": version("graphdock"),
-                "graphs": list(call.ops.graph_ids),
+                "graphs": [
+                    {"graph_id": graph_id, "assistant_id": default_assistant_id(graph_id)}
+                    for graph_id in call.ops.graph_ids
+                ],
                 "semantic_search": call.settings.store.index is not None,
                 "disabled": [group for group in _GROUPS if getattr(call.settings.http, f"disable_{group}")],
             }

@@ -69,6 +69,18 @@ def script(last):
             )
         case "hold":
             return [*words("Before the gate,"), rest, *words(" and after it.")]
+        case "blocks":
+            blocks = [
+                {"type": "thinking", "thinking": "First ", "index": 0},
+                {"type": "thinking", "thinking": "think.", "index": 0},
+                {"type": "text", "text": "Then ", "index": 1},
+                {"type": "text", "text": "speak.", "index": 1},
+            ]
+            return [
+                *({"content": [block]} for block in blocks),
+                *call("query_sales", 2, quarter="Q1", group_by="day"),
+                rest,
+            ]
         case "repeat":
             return [{"content": rest}]
         case "flood":
@@ -121,6 +133,24 @@ review = HumanInTheLoopMiddleware(
 )
 type(review).name = "review"
 analyst = create_agent(Model(), tools=[query_sales, send_email], middleware=[review])
+
+review_each = HumanInTheLoopMiddleware(
+    {"send_email": {"allowed_decisions": ["approve", "reject"]}}, interrupt_mode="per_call"
+)
+careful = create_agent(Model(), tools=[send_email], middleware=[review_each])
+
+
+class Question(TypedDict, total=False):
+    payload: object
+    answer: object
+
+
+asker = (
+    StateGraph(Question)
+    .add_node("ask", lambda state: {"answer": interrupt(state["payload"])})
+    .add_edge(START, "ask")
+    .compile()
+)
 
 
 class Brief(TypedDict, total=False):

@@ -28,9 +28,23 @@ const CHAT = ["assistants", "threads", "runs"];
 const SECTIONS = [
   { name: "chat", label: "New chat", symbol: "plus", view: chatView, needs: CHAT },
   { name: "inbox", label: "Inbox", symbol: "inbox", view: inboxView, needs: CHAT },
-  { name: "threads", label: "Threads", symbol: "chat", view: threadsView, detail: chatView, needs: ["assistants", "threads"] },
+  {
+    name: "threads",
+    label: "Threads",
+    symbol: "chat",
+    view: threadsView,
+    detail: chatView,
+    needs: ["assistants", "threads"],
+  },
   { name: "runs", label: "Runs", symbol: "play", view: runsView, needs: ["assistants", "runs"] },
-  { name: "assistants", label: "Assistants", symbol: "assistant", view: assistantsView, detail: assistantView, needs: ["assistants"] },
+  {
+    name: "assistants",
+    label: "Assistants",
+    symbol: "assistant",
+    view: assistantsView,
+    detail: assistantView,
+    needs: ["assistants"],
+  },
   { name: "crons", label: "Crons", symbol: "clock", view: cronsView, needs: ["assistants", "runs"] },
   { name: "store", label: "Store", symbol: "store", view: storeView, needs: ["store"] },
   { name: "overview", label: "Overview", symbol: "chart", view: overviewView, needs: ["runs"] },
@@ -41,13 +55,24 @@ const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 /** @type {View} */
 async function missingView() {
   const home = h("a", { class: "button", href: href("chat") }, "Start a chat");
-  return page("Not found", null, emptyState("search", "There is no such page", "The address is wrong, or the server's config turns this part off.", home));
+  return page(
+    "Not found",
+    null,
+    emptyState(
+      "search",
+      "There is no such page",
+      "The address is wrong, or the server's config turns this part off.",
+      home,
+    ),
+  );
 }
 
 /** @param {HTMLElement} within */
 function focusStart(within) {
   // On a phone, focusing a field would raise the keyboard over what the person came to read.
-  const field = matchMedia("(hover: none)").matches ? null : within.querySelector(/** @type {"input"} */ ("[data-focus]"));
+  const field = matchMedia("(hover: none)").matches
+    ? null
+    : within.querySelector(/** @type {"input"} */ ("[data-focus]"));
   if (!document.querySelector("dialog")) (field ?? within).focus();
 }
 
@@ -77,7 +102,9 @@ function run(session) {
     showMenu(false);
     main.inert = true;
     const patience = setTimeout(() => left.aborted || fill(main, page(label, null, loadingState())), PATIENCE_MS);
-    const content = await view({ id, query, signal: left, session }).catch((error) => page(label, null, errorState(error, visit)));
+    const content = await view({ id, query, signal: left, session }).catch((error) =>
+      page(label, null, errorState(error, visit)),
+    );
     clearTimeout(patience);
     if (left.aborted) return;
     main.inert = false;
@@ -100,7 +127,14 @@ function run(session) {
 
   const menu = iconButton("menu", "Menu", () => showMenu(menu.ariaExpanded !== "true"), { kind: "quiet square menu" });
   const skip = button("Skip to content", () => focusStart(main), { kind: "skip" });
-  fill(root, skip, menu, sidebar(sections, session, signOut, signal), h("div", { class: "scrim", onclick: () => showMenu(false) }), main);
+  fill(
+    root,
+    skip,
+    menu,
+    sidebar(sections, session, signOut, signal),
+    h("div", { class: "scrim", onclick: () => showMenu(false) }),
+    main,
+  );
   addEventListener("keydown", ({ key }) => key === "Escape" && showMenu(false), { signal });
   router.addEventListener("visit", visit, { signal });
   server.addEventListener("unauthorized", signOut, { signal });
@@ -119,7 +153,9 @@ async function start() {
 }
 
 const connection = /** @type {HTMLElement} */ (document.getElementById("connection"));
-server.addEventListener("lost", () => fill(connection, h("span", { class: "spinner" }), "Connection lost. Reconnecting…"));
+server.addEventListener("lost", () =>
+  fill(connection, h("span", { class: "spinner" }), "Connection lost. Reconnecting…"),
+);
 server.addEventListener("restored", () => fill(connection));
 // The icon's address is relative, and the browser would resolve it again after each move.
 document.querySelector("link[rel=icon]")?.setAttribute("href", `${API_ROOT}/console/icon.svg`);

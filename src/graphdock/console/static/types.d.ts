@@ -32,7 +32,10 @@ interface Assistant {
   assistant_id: string;
   graph_id: string;
   name: string;
-  description: string | null;
+  description?: string | null;
+}
+
+interface AssistantRecord extends Assistant {
   version: number;
   context: Fields | null;
   config: Fields | null;
@@ -135,7 +138,7 @@ interface Session {
   user: string | null;
   refusal: string | null;
   semantic_search: boolean;
-  graphs: string[];
+  graphs: { graph_id: string; assistant_id: string }[];
   disabled: string[];
 }
 

@@ -15,10 +15,13 @@ export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 async function probe() {
   server.dispatchEvent(new Event("lost"));
-  for (let up = false; !up; ) {
+  for (let up = false; !up;) {
     await pause(PROBE_MS);
     const answer = fetch(`${API_ROOT}/console/icon.svg`, { cache: "no-store", signal: AbortSignal.timeout(5000) });
-    up = await answer.then((response) => response.ok, () => false);
+    up = await answer.then(
+      (response) => response.ok,
+      () => false,
+    );
   }
   probing = null;
   server.dispatchEvent(new Event("restored"));

@@ -5,7 +5,13 @@ const compactNumbers = new Intl.NumberFormat("en", { notation: "compact", maximu
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [["year", 31536000], ["month", 2592000], ["day", 86400], ["hour", 3600], ["minute", 60]];
+const UNITS = [
+  ["year", 31536000],
+  ["month", 2592000],
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 /** @param {number} value */
 export const count = (value) => numbers.format(value);

@@ -45,7 +45,8 @@ function humanInterrupt({ action_request: request, config, description }) {
     args: request.args,
     description,
     accept: config?.allow_accept && (() => ({ type: "accept", args: null })),
-    edit: config?.allow_edit && ((/** @type {any} */ args) => ({ type: "edit", args: { action: request.action, args } })),
+    edit:
+      config?.allow_edit && ((/** @type {any} */ args) => ({ type: "edit", args: { action: request.action, args } })),
     reject: config?.allow_ignore && (() => ({ type: "ignore", args: null })),
     answer: config?.allow_respond && ((/** @type {string} */ text) => ({ type: "response", args: text })),
   };
@@ -64,10 +65,15 @@ function interpret({ value, response_schema }) {
   const actions = value?.action_requests;
   if (Array.isArray(actions) && actions.length && actions.every(isObject) && Array.isArray(value.review_configs)) {
     /** @param {Fields} action */
-    const allowed = (action) => value.review_configs.find((/** @type {any} */ config) => config?.action_name === action.name)?.allowed_decisions;
-    return { requests: actions.map((action) => review(action, [allowed(action) ?? DECISIONS].flat())), combine: (decisions) => ({ decisions }) };
+    const allowed = (action) =>
+      value.review_configs.find((/** @type {any} */ config) => config?.action_name === action.name)?.allowed_decisions;
+    return {
+      requests: actions.map((action) => review(action, [allowed(action) ?? DECISIONS].flat())),
+      combine: (decisions) => ({ decisions }),
+    };
   }
-  if (value?.type === "tool_approval") return { requests: [review(value, decisionsIn(response_schema))], combine: only };
+  if (value?.type === "tool_approval")
+    return { requests: [review(value, decisionsIn(response_schema))], combine: only };
   const listed = [value].flat();
   if (listed.length && listed.every((entry) => isObject(entry?.action_request))) {
     return { requests: listed.map(humanInterrupt), combine: Array.isArray(value) ? (answers) => answers : only };
@@ -75,7 +81,10 @@ function interpret({ value, response_schema }) {
   const shown = typeof value === "string" ? { description: value, args: undefined } : { args: value };
   if (response_schema) return { requests: [shown], combine: only, schema: response_schema };
   const edit = isObject(value) ? (/** @type {any} */ edited) => edited : undefined;
-  return { requests: [{ ...shown, accept: () => true, reject: () => false, edit, answer: (text) => text, freeform: true }], combine: only };
+  return {
+    requests: [{ ...shown, accept: () => true, reject: () => false, edit, answer: (text) => text, freeform: true }],
+    combine: only,
+  };
 }
 
 /** @param {Request} request @param {(answer: unknown) => Promise<void>} decide @param {Schema} [schema] */
@@ -91,7 +100,10 @@ function requestView({ name, description, args, accept, edit, reject, answer, fr
   /** @param {Child} content @param {string} action @param {string} outcome @param {() => unknown} value */
   function ask(content, action, outcome, value) {
     const cancel = () => fill(controls, choices).querySelector("button")?.focus();
-    fill(controls, form(content, action, () => choose(value(), outcome), { cancel }));
+    fill(
+      controls,
+      form(content, action, () => choose(value(), outcome), { cancel }),
+    );
     controls.querySelector(/** @type {"input"} */ ("textarea, input, select"))?.focus();
   }
 
@@ -120,7 +132,8 @@ function requestView({ name, description, args, accept, edit, reject, answer, fr
   const choices = h(
     "div",
     { class: "row" },
-    accept && button("Accept", () => choose(accept(), "Accepted"), { kind: "primary", title: freeform && "Resume with true" }),
+    accept &&
+      button("Accept", () => choose(accept(), "Accepted"), { kind: "primary", title: freeform && "Resume with true" }),
     edit && button("Edit", askEdit),
     reject && button("Reject", askReason, { title: freeform && "Resume with false" }),
     answer && button("Answer", askAnswer),

@@ -46,7 +46,9 @@ export class Branches {
     return path.flatMap((id, step) => {
       const ways = [...(this.#edited.has(id) ? [id] : []), ...(this.#children.get(id) ?? [])];
       const chosen = ways.indexOf(path[step + 1] ?? id);
-      return ways.length > 1 && chosen >= 0 ? [{ id, chosen, choices: ways.map((way) => (way === id ? id : this.tip(way))) }] : [];
+      return ways.length > 1 && chosen >= 0
+        ? [{ id, chosen, choices: ways.map((way) => (way === id ? id : this.tip(way))) }]
+        : [];
     });
   }
 }

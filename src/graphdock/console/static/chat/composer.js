@@ -27,8 +27,12 @@ function attachments() {
   /** @param {string[]} next */
   const set = (next) => {
     urls = next;
-    const remove = (/** @type {number} */ at) => iconButton("close", "Remove image", () => set(urls.filter((_, other) => other !== at)), { kind: "square" });
-    fill(element, urls.map((url, at) => h("div", {}, h("img", { src: url, alt: "Attached image" }), remove(at))));
+    const remove = (/** @type {number} */ at) =>
+      iconButton("close", "Remove image", () => set(urls.filter((_, other) => other !== at)), { kind: "square" });
+    fill(
+      element,
+      urls.map((url, at) => h("div", {}, h("img", { src: url, alt: "Attached image" }), remove(at))),
+    );
   };
   /** @param {FileList | null | undefined} files */
   const add = async (files) => {
@@ -57,11 +61,17 @@ function stopButton(thread, start) {
 /** @param {OpenThread} thread @param {Schema} schema */
 function messageBox(thread, schema) {
   const draftKey = () => `graphdock.draft.${thread.id}`;
-  const text = h("textarea", { "aria-label": "Message", placeholder: "Write a message…", rows: 1, "data-focus": true }, sessionStorage.getItem(draftKey()));
+  const text = h(
+    "textarea",
+    { "aria-label": "Message", placeholder: "Write a message…", rows: 1, "data-focus": true },
+    sessionStorage.getItem(draftKey()),
+  );
   const images = attachments();
   const picker = h("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
   const { messages, ...others } = resolve(schema, schema).properties ?? {};
-  const extra = Object.keys(others).length ? schemaForm("Other input", { $defs: schema.$defs, properties: others }) : null;
+  const extra = Object.keys(others).length
+    ? schemaForm("Other input", { $defs: schema.$defs, properties: others })
+    : null;
   const extraPanel = h("div", { class: "extra", hidden: true }, extra?.element);
   const flipExtra = () => {
     extraPanel.hidden = !extraPanel.hidden;
@@ -96,29 +106,36 @@ function messageBox(thread, schema) {
     event.preventDefault();
     submit().catch(report);
   });
-  picker.addEventListener("change", () => images.add(picker.files).catch(report).finally(() => (picker.value = "")));
+  picker.addEventListener("change", () =>
+    images
+      .add(picker.files)
+      .catch(report)
+      .finally(() => (picker.value = "")),
+  );
   const tools = [iconButton("image", "Attach an image", () => picker.click()), extraToggle, picker];
   const actions = h("div", { class: "row" }, tools, h("span", { class: "grow" }), stopButton(thread, send), send);
   return h("div", { class: "composer" }, extraPanel, images.element, text, actions);
 }
 
-/** @param {OpenThread} thread @param {Schema | null | undefined} schema */
+/** @param {OpenThread} thread @param {Schema} schema */
 function inputForm(thread, schema) {
   const editor = schemaForm("Input", schema);
-  const element = form(h("div", { class: "extra" }, editor.element), "Run", () => thread.start({ input: editor.value() }));
+  const element = form(h("div", { class: "extra" }, editor.element), "Run", () =>
+    thread.start({ input: editor.value() }),
+  );
   const run = /** @type {HTMLElement} */ (element.lastElementChild?.lastElementChild);
   run.before(stopButton(thread, run));
   return h("div", { class: "composer structured" }, element);
 }
 
-/** @param {Schemas} schemas */
+/** Most graphs do, so one without a schema is taken to. @param {Schemas} schemas */
 export function takesMessages({ input_schema, state_schema }) {
   const schema = input_schema ?? state_schema;
-  return Boolean(schema && resolve(schema, schema).properties?.messages);
+  return !schema || Boolean(resolve(schema, schema).properties?.messages);
 }
 
 /** @param {OpenThread} thread @param {Schemas} schemas */
 export function composer(thread, schemas) {
-  const schema = schemas.input_schema ?? schemas.state_schema;
-  return schema && takesMessages(schemas) ? messageBox(thread, schema) : inputForm(thread, schema);
+  const schema = schemas.input_schema ?? schemas.state_schema ?? {};
+  return takesMessages(schemas) ? messageBox(thread, schema) : inputForm(thread, schema);
 }

@@ -43,7 +43,10 @@ export class Conversation {
     const column = h("div", { class: "column" }, this.#earlier, welcome, this.#log, this.outcome.element);
     this.#scroller.append(column);
     this.#keepEndInView(column);
-    new IntersectionObserver(([seen]) => seen.isIntersecting && this.#earlier.click(), { root: this.#scroller, rootMargin: "600px" }).observe(this.#earlier);
+    new IntersectionObserver(([seen]) => seen.isIntersecting && this.#earlier.click(), {
+      root: this.#scroller,
+      rootMargin: "600px",
+    }).observe(this.#earlier);
     thread.addEventListener("change", () => this.#draw());
     thread.addEventListener("started", () => this.#follow());
     thread.addEventListener("settled", () => this.#placeSwitches().catch(report));

@@ -13,7 +13,8 @@ export function diff(before, after, path = "") {
     const keys = [...new Set([...Object.keys(before), ...Object.keys(after)])];
     return keys.flatMap((key) => diff(before[key], after[key], path ? `${path}.${key}` : key));
   }
-  if (Array.isArray(after) && (Array.isArray(before) || (before === undefined && after.length))) return diffLists(before ?? [], after, path);
+  if (Array.isArray(after) && (Array.isArray(before) || (before === undefined && after.length)))
+    return diffLists(before ?? [], after, path);
   return same(before, after) ? [] : [{ path, before, after }];
 }
 
@@ -39,7 +40,9 @@ export function updateBetween(before, after) {
   const dropped = Object.keys(before).find((key) => !(key in after));
   if (dropped) throw new Error(`An update cannot remove "${dropped}". Set it to null instead.`);
   const changed = Object.entries(after).filter(([key, value]) => !same(before[key], value));
-  return Object.fromEntries(changed.map(([key, value]) => [key, key === "messages" ? messageUpdate(before[key], value) : value]));
+  return Object.fromEntries(
+    changed.map(([key, value]) => [key, key === "messages" ? messageUpdate(before[key], value) : value]),
+  );
 }
 
 /** @param {any} before @param {any} after */

@@ -41,7 +41,11 @@ function drawNode({ id, label, kind, x, y, width, height }, press, purpose) {
     { class: `node ${kind}`, "data-node": id, transform: `translate(${x},${y})` },
     svg("title", {}, press ? `${id}: ${purpose}` : id),
     svg("rect", { width, height, rx: kind === "terminal" ? height / 2 : 9 }),
-    svg("text", { x: open ? 12 : width / 2, y: open ? 16 : height / 2 }, kind === "closed" ? `${label} +` : open ? `${label} −` : label),
+    svg(
+      "text",
+      { x: open ? 12 : width / 2, y: open ? 16 : height / 2 },
+      kind === "closed" ? `${label} +` : open ? `${label} −` : label,
+    ),
     kind === "node" && svg("circle", { class: "breakpoint", cx: 0, cy: height / 2, r: 5 }),
   );
   if (!press) return group;
@@ -74,7 +78,10 @@ export function graphPanel(assistantId, signal, thread) {
   let zoom = null;
 
   function scale(factor = 1) {
-    const fit = Math.max(SMALLEST_FIT, Math.min(1.1, (canvas.clientWidth - 32) / size.width, (canvas.clientHeight - 72) / size.height));
+    const fit = Math.max(
+      SMALLEST_FIT,
+      Math.min(1.1, (canvas.clientWidth - 32) / size.width, (canvas.clientHeight - 72) / size.height),
+    );
     if (factor !== 1) zoom = Math.min(3, Math.max(0.1, (zoom ?? fit) * factor));
     canvas.querySelector("svg")?.setAttribute("width", String(size.width * (zoom ?? fit)));
   }
@@ -101,7 +108,8 @@ export function graphPanel(assistantId, signal, thread) {
       await draw();
       [...canvas.querySelectorAll("g")].find((group) => group.dataset.node === node.id)?.focus();
     };
-    if (node.kind === "open" || node.kind === "closed") return drawNode(node, () => reopen().catch(report), "open or close this subgraph");
+    if (node.kind === "open" || node.kind === "closed")
+      return drawNode(node, () => reopen().catch(report), "open or close this subgraph");
     const breakable = thread && node.kind === "node" && !node.id.includes(":");
     return drawNode(node, breakable ? () => (flip(thread.breakpoints), light()) : null, "pause before this node");
   }
@@ -110,9 +118,25 @@ export function graphPanel(assistantId, signal, thread) {
     /** @type {Drawing} */
     const { width, height, nodes, edges } = await read("/console/api/layout", signal, { ...graph, open: [...opened] });
     size = { width, height };
-    const arrow = svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, svg("path", { d: "M0,0.5L8,4L0,7.5z" }));
-    const [boxes, leaves] = [true, false].map((open) => nodes.filter((node) => (node.kind === "open") === open).map(interactive));
-    fill(canvas, svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph" }, arrow, boxes, edges.map(drawEdge), leaves));
+    const arrow = svg(
+      "marker",
+      { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" },
+      svg("path", { d: "M0,0.5L8,4L0,7.5z" }),
+    );
+    const [boxes, leaves] = [true, false].map((open) =>
+      nodes.filter((node) => (node.kind === "open") === open).map(interactive),
+    );
+    fill(
+      canvas,
+      svg(
+        "svg",
+        { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Graph" },
+        arrow,
+        boxes,
+        edges.map(drawEdge),
+        leaves,
+      ),
+    );
     scale();
     light();
   }
@@ -129,6 +153,9 @@ export function graphPanel(assistantId, signal, thread) {
       iconButton("plus", "Zoom in", () => scale(ZOOM_STEP)),
       iconButton("fit", "Fit to view", () => ((zoom = null), scale())),
     ];
-    return [canvas, h("footer", {}, h("span", { class: "grow muted" }, thread && "Click a node to pause before it."), zooms)];
+    return [
+      canvas,
+      h("footer", {}, h("span", { class: "grow muted" }, thread && "Click a node to pause before it."), zooms),
+    ];
   });
 }

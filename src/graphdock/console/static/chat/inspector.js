@@ -13,7 +13,11 @@ import { timeline } from "./timeline.js";
 
 const PREFERENCE = "graphdock.panel";
 /** @type {[string, string][]} */
-const TABS = [["graph", "Graph"], ["timeline", "Timeline"], ["state", "State"]];
+const TABS = [
+  ["graph", "Graph"],
+  ["timeline", "Timeline"],
+  ["state", "State"],
+];
 
 /** @param {OpenThread} thread @param {AbortSignal} signal */
 function statePanel(thread, signal) {
@@ -25,13 +29,30 @@ function statePanel(thread, signal) {
     const showing = [values, record, !progress];
     if (showing.every((part, at) => part === shown[at])) return;
     shown = showing;
-    if (!record) return void fill(element, emptyState("store", "No state yet", "The thread's values appear here with its first run."));
-    const edit = checkpointId && !progress && button("Edit state", () => editState(thread, checkpointId), { kind: "small" });
+    if (!record)
+      return void fill(
+        element,
+        emptyState("store", "No state yet", "The thread's values appear here with its first run."),
+      );
+    const edit =
+      checkpointId && !progress && button("Edit state", () => editState(thread, checkpointId), { kind: "small" });
     fill(
       element,
-      h("div", { class: "row" }, h("h2", { class: "grow" }, "Values"), copyButton("Copy values", () => pretty(values)), edit),
+      h(
+        "div",
+        { class: "row" },
+        h("h2", { class: "grow" }, "Values"),
+        copyButton("Copy values", () => pretty(values)),
+        edit,
+      ),
       jsonTree(values),
-      h("div", { class: "row" }, h("h2", { class: "grow" }, "Thread"), copyButton("Copy thread id", () => id), h("a", { class: "button small", href: href("runs", "", { q: id }) }, "Runs")),
+      h(
+        "div",
+        { class: "row" },
+        h("h2", { class: "grow" }, "Thread"),
+        copyButton("Copy thread id", () => id),
+        h("a", { class: "button small", href: href("runs", "", { q: id }) }, "Runs"),
+      ),
       jsonTree({ thread_id: id, checkpoint_id: checkpointId, next: thread.state.next, metadata: record.metadata }),
     );
   };
@@ -56,7 +77,12 @@ export function inspector(thread) {
     const signal = AbortSignal.any([leaving.signal, thread.signal]);
     element.hidden = !open;
     toggle.ariaExpanded = String(open);
-    const panel = tab === "timeline" ? timeline : tab === "state" ? statePanel : () => graphPanel(thread.assistantId, signal, thread);
+    const panel =
+      tab === "timeline"
+        ? timeline
+        : tab === "state"
+          ? statePanel
+          : () => graphPanel(thread.assistantId, signal, thread);
     fill(body, open && panel(thread, signal));
   }
 
@@ -70,7 +96,15 @@ export function inspector(thread) {
 
   const toggle = iconButton("panel", "Inspector", () => choose(Boolean(element.hidden)));
   const close = iconButton("close", "Close the inspector", () => (choose(false), toggle.focus()));
-  element.append(h("header", { class: "bar" }, segmented("Panel", TABS, tab, (name) => choose(true, name)), close), body);
+  element.append(
+    h(
+      "header",
+      { class: "bar" },
+      segmented("Panel", TABS, tab, (name) => choose(true, name)),
+      close,
+    ),
+    body,
+  );
   draw(preferred !== "none");
   return { element, toggle };
 }

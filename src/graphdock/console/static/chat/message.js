@@ -32,7 +32,11 @@ function toolResult(result) {
 /** @param {Call} call @param {boolean} open */
 function toolCall({ name, args, result, waiting }, open) {
   const value = typeof args === "string" ? parsed(args) : args;
-  const gist = isObject(value) ? Object.entries(value).map(([key, entry]) => `${key}: ${preview(entry, 60)}`).join(", ") : value;
+  const gist = isObject(value)
+    ? Object.entries(value)
+        .map(([key, entry]) => `${key}: ${preview(entry, 60)}`)
+        .join(", ")
+    : value;
   const failed = result?.status === "error";
   const status = result ? (failed ? "failed" : "done") : waiting ? "running" : "no result";
   const mark = result ? icon(failed ? "alert" : "check") : waiting ? h("span", { class: "spinner" }) : icon("pause");
@@ -64,7 +68,8 @@ export class MessageView {
     this.role = roleOf(message);
     this.element.dataset.role = this.role;
     this.element.ariaLabel = { human: "You", ai: "Assistant" }[this.role] ?? this.role;
-    if (this.role !== "human" && this.role !== "ai") this.element.prepend(h("h3", {}, this.role, message.name && ` · ${message.name}`));
+    if (this.role !== "human" && this.role !== "ai")
+      this.element.prepend(h("h3", {}, this.role, message.name && ` · ${message.name}`));
   }
 
   /**
@@ -82,8 +87,14 @@ export class MessageView {
     });
     const parts = [...contentOf(message), ...calls];
     this.#drawn = parts.map((part, at) => this.#draw(part, this.#drawn[at]));
-    arrange(this.#parts, this.#drawn.map(({ node }) => node));
-    this.#drawFooter(stored, parts.some((part) => part.kind === "text"));
+    arrange(
+      this.#parts,
+      this.#drawn.map(({ node }) => node),
+    );
+    this.#drawFooter(
+      stored,
+      parts.some((part) => part.kind === "text"),
+    );
   }
 
   /** @param {Part} part @param {{part: Part, node: HTMLElement, markdown?: Markdown}} [old] */
@@ -91,11 +102,17 @@ export class MessageView {
     const prior = old?.part.kind === part.kind ? old : undefined;
     if ("text" in part && this.role === "ai") {
       const markdown = (prior?.markdown ?? new Markdown()).set(part.text);
-      const shell = () => (part.kind === "text" ? markdown.element : disclosure({ class: "reasoning" }, "Reasoning", () => markdown.element));
+      const shell = () =>
+        part.kind === "text"
+          ? markdown.element
+          : disclosure({ class: "reasoning" }, "Reasoning", () => markdown.element);
       return { part, markdown, node: prior?.node ?? shell() };
     }
     if (prior && same(prior.part, part)) return prior;
-    return { part, node: part.kind === "call" ? toolCall(part, Boolean(prior?.node.hasAttribute("open"))) : plainPart(part) };
+    return {
+      part,
+      node: part.kind === "call" ? toolCall(part, Boolean(prior?.node.hasAttribute("open"))) : plainPart(part),
+    };
   }
 
   /** @param {boolean} stored @param {boolean} hasText */
@@ -105,7 +122,10 @@ export class MessageView {
     if (footing === this.#footing) return;
     this.#footing = footing;
     this.#footer.hidden = !hasText;
-    const about = [this.message.response_metadata?.model_name, input + output && `${count(input)} in, ${count(output)} out`];
+    const about = [
+      this.message.response_metadata?.model_name,
+      input + output && `${count(input)} in, ${count(output)} out`,
+    ];
     fill(
       this.#footer,
       stored && [
@@ -136,4 +156,3 @@ export class MessageView {
     input.selectionStart = input.value.length;
   }
 }
-

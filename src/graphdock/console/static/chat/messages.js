@@ -8,9 +8,24 @@ import { isObject } from "../base/format.js";
  * @typedef {Content | Call} Part
  */
 
-const ROLES = new Map(Object.entries({ user: "human", assistant: "ai", AIMessageChunk: "ai", ToolMessageChunk: "tool", developer: "system" }));
+const ROLES = new Map(
+  Object.entries({
+    user: "human",
+    assistant: "ai",
+    AIMessageChunk: "ai",
+    ToolMessageChunk: "tool",
+    developer: "system",
+  }),
+);
 // These repeat what `tool_calls` holds.
-const CALL_BLOCKS = ["tool_use", "tool_call", "tool_call_chunk", "function_call", "input_json_delta", "invalid_tool_call"];
+const CALL_BLOCKS = [
+  "tool_use",
+  "tool_call",
+  "tool_call_chunk",
+  "function_call",
+  "input_json_delta",
+  "invalid_tool_call",
+];
 // In a chunk, these name the block; its other texts continue the block.
 const IDENTIFYING = ["type", "id", "index", "name", "call_id", "model_provider", "model_name"];
 
@@ -37,13 +52,17 @@ function readBlock(block) {
   if (block == null || CALL_BLOCKS.includes(block.type)) return [];
   if (block.type === "text" || block.type === "output_text") return [{ kind: "text", text: String(block.text ?? "") }];
   if (block.type === "reasoning" || block.type === "thinking") {
-    const summary = listed(block.summary).map((part) => part?.text).join("\n\n");
+    const summary = listed(block.summary)
+      .map((part) => part?.text)
+      .join("\n\n");
     return [{ kind: "reasoning", text: String(block.reasoning ?? block.thinking ?? summary) }];
   }
   if (block.type === "image" || block.type === "image_url") {
     const source = block.source ?? block;
     const data = source.base64 ?? source.data;
-    const url = data ? `data:${source.mime_type ?? source.media_type};base64,${data}` : (block.image_url?.url ?? block.image_url ?? source.url);
+    const url = data
+      ? `data:${source.mime_type ?? source.media_type};base64,${data}`
+      : (block.image_url?.url ?? block.image_url ?? source.url);
     if (typeof url === "string") return [{ kind: "image", url }];
   }
   return [{ kind: "data", value: block }];
@@ -66,7 +85,9 @@ export function contentOf(message) {
 
 /** @param {Message} message */
 export function textOf(message) {
-  return contentOf(message).flatMap((part) => (part.kind === "text" ? [part.text] : [])).join("\n\n");
+  return contentOf(message)
+    .flatMap((part) => (part.kind === "text" ? [part.text] : []))
+    .join("\n\n");
 }
 
 /** The message with other text, and with its images and other blocks as they were. @param {Message} message @param {string} text */
@@ -75,13 +96,18 @@ export function withText(message, text) {
   if (!others.length) return { ...message, content: text };
   // Providers want reasoning first and tool calls last.
   const thoughts = others.filter((block) => readBlock(block)[0]?.kind === "reasoning");
-  return { ...message, content: [...thoughts, { type: "text", text }, ...others.filter((block) => !thoughts.includes(block))] };
+  return {
+    ...message,
+    content: [...thoughts, { type: "text", text }, ...others.filter((block) => !thoughts.includes(block))],
+  };
 }
 
 /** A message's tool calls. While one streams, its `args` is the JSON text so far. @param {Message} message @returns {Fields[]} */
 export function callsOf(message) {
   const chunks = listed(message.tool_call_chunks);
-  return (chunks.length ? chunks : [...listed(message.tool_calls), ...listed(message.invalid_tool_calls)]).filter(isObject);
+  return (chunks.length ? chunks : [...listed(message.tool_calls), ...listed(message.invalid_tool_calls)]).filter(
+    isObject,
+  );
 }
 
 /** @param {any} sum @param {any} chunk @returns {any} */
@@ -99,7 +125,10 @@ function append(sum, chunk) {
     return merged;
   }
   if (!isObject(sum) || !isObject(chunk)) return chunk;
-  const added = Object.entries(chunk).map(([key, value]) => [key, IDENTIFYING.includes(key) ? sum[key] || value : append(sum[key], value)]);
+  const added = Object.entries(chunk).map(([key, value]) => [
+    key,
+    IDENTIFYING.includes(key) ? sum[key] || value : append(sum[key], value),
+  ]);
   return { ...sum, ...Object.fromEntries(added) };
 }
 

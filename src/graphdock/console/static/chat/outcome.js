@@ -12,7 +12,13 @@ import { approvalCard } from "./approval.js";
 /** @param {import("../ui/icons.js").IconName} name @param {Child} text @param {Child} actions @param {string} [tone] */
 export function notice(name, text, actions, tone = "") {
   const role = tone === "danger" ? "alert" : null;
-  return h("div", { class: `notice ${tone}`, role }, icon(name), h("div", { class: "grow" }, text), h("div", { class: "row" }, actions));
+  return h(
+    "div",
+    { class: `notice ${tone}`, role },
+    icon(name),
+    h("div", { class: "grow" }, text),
+    h("div", { class: "row" }, actions),
+  );
 }
 
 /** @param {OpenThread} thread @returns {Fields[]} */
@@ -29,7 +35,8 @@ function facts(thread) {
   const [last] = runs;
   if (!pinned && thread.record?.status === "error" && last?.error) return [{ failure: last.error, next: state.next }];
   const interrupts = state.tasks.flatMap((task) => (task.result == null ? (task.interrupts ?? []) : []));
-  if (interrupts.length) return [...interrupts.map((interrupt) => ({ interrupt, at: thread.checkpointId, after: last?.run_id })), ...branch];
+  if (interrupts.length)
+    return [...interrupts.map((interrupt) => ({ interrupt, at: thread.checkpointId, after: last?.run_id })), ...branch];
   const stopped = !pinned && last?.status === "interrupted" && state.metadata?.source !== "update";
   return state.next.length || stopped ? [{ stopped, next: state.next }, ...branch] : branch;
 }
@@ -41,13 +48,26 @@ function draw(thread, { notes, working, past, branch, failure, interrupt, stoppe
   const latest = button("Go to latest", () => thread.show(null));
   if (notes) return disclosure({ class: "reasoning" }, preview(notes.at(-1)), () => jsonTree(notes));
   if (working) return h("div", { class: "working" }, h("span", { class: "spinner" }), working);
-  if (past) return notice("clock", "This is an earlier checkpoint. A run from here makes a branch.", [proceed("Run from here"), latest]);
+  if (past)
+    return notice("clock", "This is an earlier checkpoint. A run from here makes a branch.", [
+      proceed("Run from here"),
+      latest,
+    ]);
   if (branch) return notice("fork", "This is not the newest branch. A run from here continues it.", latest);
   if (interrupt) return approvalCard(interrupt, (command) => thread.start({ command }));
   if (failure) {
-    return notice("alert", [h("strong", {}, failure.error), h("div", { class: "plain" }, asText(failure.message))], proceed("Try again"), "danger");
+    return notice(
+      "alert",
+      [h("strong", {}, failure.error), h("div", { class: "plain" }, asText(failure.message))],
+      proceed("Try again"),
+      "danger",
+    );
   }
-  return notice("pause", stopped ? "Stopped." : ["Paused before ", h("code", {}, next.join(", ")), "."], proceed("Continue"));
+  return notice(
+    "pause",
+    stopped ? "Stopped." : ["Paused before ", h("code", {}, next.join(", ")), "."],
+    proceed("Continue"),
+  );
 }
 
 /** @param {OpenThread} thread */

@@ -38,7 +38,10 @@ export class Progress {
     } else if (mode === "messages/partial" || mode === "messages/complete") {
       for (const message of data) this.streamed.set(message.id, message);
     } else if (mode === "tasks") {
-      const path = [...namespace.map((part) => part.split(":")[0]).filter((name) => !/^\d+$/.test(name)), data.name].join(":");
+      const path = [
+        ...namespace.map((part) => part.split(":")[0]).filter((name) => !/^\d+$/.test(name)),
+        data.name,
+      ].join(":");
       this.visited.add(path);
       if ("triggers" in data) this.running.set(data.id, path);
       else this.running.delete(data.id);

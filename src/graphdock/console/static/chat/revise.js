@@ -36,7 +36,8 @@ export async function editMessage(thread, message, index, text) {
     const earlier = thread.messages.slice(0, index).filter((other, at) => !holds(before, other, at));
     return thread.start({ input: { ...before.tasks[0]?.result, messages: [...earlier, edited] } }, before);
   }
-  if (!message.id) throw new Error("This message has no id, so the graph cannot replace it. Edit the state in the timeline instead.");
+  if (!message.id)
+    throw new Error("This message has no id, so the graph cannot replace it. Edit the state in the timeline instead.");
   return thread.fork(afterId, { messages: [edited] });
 }
 

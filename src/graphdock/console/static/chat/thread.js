@@ -14,10 +14,15 @@ import { Progress } from "./progress.js";
 
 const WATCH_MS = 2500;
 const RUNS_KNOWN = 100;
-const STREAM = { stream_mode: ["values", "messages-tuple", "tasks", "custom"], stream_subgraphs: true, stream_resumable: true };
+const STREAM = {
+  stream_mode: ["values", "messages-tuple", "tasks", "custom"],
+  stream_subgraphs: true,
+  stream_resumable: true,
+};
 
 /** @param {string} threadId @param {Fields} request @returns {Promise<Run>} */
-export const startRun = (threadId, request) => write("POST", path`/threads/${threadId}/runs`, { ...STREAM, ...request });
+export const startRun = (threadId, request) =>
+  write("POST", path`/threads/${threadId}/runs`, { ...STREAM, ...request });
 
 /** Fires `change` at most once a frame, `started` when it starts a run, and `settled` when the stored state has been read again. */
 export class OpenThread extends EventTarget {
@@ -91,7 +96,12 @@ export class OpenThread extends EventTarget {
   async #watch() {
     if (!this.record || this.progress) return;
     const record = await this.#record();
-    if (record && !this.progress && (record.updated_at !== this.record.updated_at || record.status !== this.record.status)) await this.refresh();
+    if (
+      record &&
+      !this.progress &&
+      (record.updated_at !== this.record.updated_at || record.status !== this.record.status)
+    )
+      await this.refresh();
   }
 
   /** Read the thread again, and follow its run if it has one. False if there is no such thread. @param {Progress} [ended] */
@@ -170,14 +180,21 @@ export class OpenThread extends EventTarget {
   async #create(request, checkpointId) {
     if (!this.id) {
       const [first] = messagesOf(request.input);
-      const name = preview(first ? textOf(first) : (Object.values(request.input ?? {}).find((value) => typeof value === "string") ?? ""));
+      const name = preview(
+        first ? textOf(first) : (Object.values(request.input ?? {}).find((value) => typeof value === "string") ?? ""),
+      );
       const record = await write("POST", "/threads", { metadata: name ? { thread_name: name } : {} });
       this.record = { ...record, title: name || "New thread" };
       this.id = record.thread_id;
       if (!this.signal.aborted) remember({ assistant: null }, href("threads", this.id));
     }
     const interrupt_before = this.breakpoints.size ? [...this.breakpoints] : undefined;
-    return startRun(this.id, { ...request, assistant_id: this.assistantId, checkpoint_id: checkpointId, interrupt_before });
+    return startRun(this.id, {
+      ...request,
+      assistant_id: this.assistantId,
+      checkpoint_id: checkpointId,
+      interrupt_before,
+    });
   }
 
   async stop() {
@@ -204,7 +221,11 @@ export class OpenThread extends EventTarget {
 
   /** Write `values` on top of a checkpoint, which makes the newest one. @param {string} checkpointId @param {any} values @param {string} [asNode] */
   async fork(checkpointId, values, asNode) {
-    await write("POST", path`/threads/${this.id}/state`, { values, checkpoint_id: checkpointId, as_node: asNode || undefined });
+    await write("POST", path`/threads/${this.id}/state`, {
+      values,
+      checkpoint_id: checkpointId,
+      as_node: asNode || undefined,
+    });
     await this.show(null);
   }
 }

@@ -43,8 +43,17 @@ function describe(parent, state, runs) {
 /** @param {"added" | "removed"} kind @param {any} value */
 function side(kind, value) {
   if (value === undefined) return null;
-  const gist = isMessage(value) && `${roleOf(value)}: ${preview(textOf(value) || callsOf(value).map((call) => `${call.name}(…)`).join(", "))}`;
-  const content = gist ? disclosure({}, h("span", { class: "json-gist" }, gist), () => jsonTree(value, 0)) : jsonTree(value);
+  const gist =
+    isMessage(value) &&
+    `${roleOf(value)}: ${preview(
+      textOf(value) ||
+        callsOf(value)
+          .map((call) => `${call.name}(…)`)
+          .join(", "),
+    )}`;
+  const content = gist
+    ? disclosure({}, h("span", { class: "json-gist" }, gist), () => jsonTree(value, 0))
+    : jsonTree(value);
   return h(kind === "added" ? "ins" : "del", { class: kind }, content);
 }
 
@@ -52,15 +61,26 @@ function side(kind, value) {
 function details(thread, id, { changes, next, tokens, at }) {
   const hidden = changes.length - CHANGES_SHOWN;
   return [
-    changes.slice(0, CHANGES_SHOWN).map(({ path, before, after }) => h("div", { class: "change" }, h("code", {}, path), side("removed", before), side("added", after))),
+    changes
+      .slice(0, CHANGES_SHOWN)
+      .map(({ path, before, after }) =>
+        h("div", { class: "change" }, h("code", {}, path), side("removed", before), side("added", after)),
+      ),
     hidden > 0 && h("p", { class: "muted" }, `and ${plural(hidden, "more change")}`),
-    h("p", { class: "muted" }, time(at), !changes.length && " · no change to the state", tokens.output > 0 && ` · ${count(tokens.input)} tokens in, ${count(tokens.output)} out`),
+    h(
+      "p",
+      { class: "muted" },
+      time(at),
+      !changes.length && " · no change to the state",
+      tokens.output > 0 && ` · ${count(tokens.input)} tokens in, ${count(tokens.output)} out`,
+    ),
     h(
       "div",
       { class: "row" },
       button("View", () => thread.show(id), { kind: "small" }),
       button("Edit state", () => editState(thread, id), { kind: "small" }),
-      next.length > 0 && button("Run from here", async () => thread.start({}, await thread.stateAt(id)), { kind: "small" }),
+      next.length > 0 &&
+        button("Run from here", async () => thread.start({}, await thread.stateAt(id)), { kind: "small" }),
     ),
   ];
 }
@@ -77,9 +97,15 @@ export function timeline(thread, signal) {
   /** @param {string} id @param {Step} step @param {boolean} open */
   function row(id, step, open) {
     const tokens = step.tokens.input + step.tokens.output;
-    const figures = [tokens > 0 && plural(tokens, "token"), step.ms !== null && duration(step.ms)].filter(Boolean).join(" · ");
+    const figures = [tokens > 0 && plural(tokens, "token"), step.ms !== null && duration(step.ms)]
+      .filter(Boolean)
+      .join(" · ");
     const summary = [h("strong", {}, step.title), h("span", { class: "figures" }, figures)];
-    return h("li", { class: step.ms === null ? "step minor" : "step" }, disclosure({ open }, summary, () => details(thread, id, step)));
+    return h(
+      "li",
+      { class: step.ms === null ? "step minor" : "step" },
+      disclosure({ open }, summary, () => details(thread, id, step)),
+    );
   }
 
   async function draw() {
@@ -91,7 +117,8 @@ export function timeline(thread, signal) {
     /** @type {Map<string, Promise<State>>} */
     const states = new Map();
     /** @param {string} id */
-    const stateAt = (id) => states.get(id) ?? /** @type {Promise<State>} */ (states.set(id, thread.stateAt(id)).get(id));
+    const stateAt = (id) =>
+      states.get(id) ?? /** @type {Promise<State>} */ (states.set(id, thread.stateAt(id)).get(id));
     await Promise.all(
       shown.map(async (id, at) => {
         if (rows.has(id)) return;
@@ -102,14 +129,20 @@ export function timeline(thread, signal) {
     );
     if (drawing !== latest) return;
     latestOpened = shown.length > 0;
-    if (!shown.length) return fill(element, emptyState("clock", "No checkpoints yet", "Each step of a run appears here, with what it changed."));
+    if (!shown.length)
+      return fill(
+        element,
+        emptyState("clock", "No checkpoints yet", "Each step of a run appears here, with what it changed."),
+      );
     const forks = new Map(branches.forks(path).map((fork) => [fork.id, fork]));
     const items = shown.reverse().map((id) => {
       const [item, fork] = [rows.get(id), forks.get(id)];
       if (item) item.ariaCurrent = id === checkpointId ? "step" : null;
       return [fork && h("li", { class: "step fork" }, branchSwitch(thread, fork)), item];
     });
-    const more = first > 0 && button(`Show earlier steps (${count(first)})`, () => ((wanted += PAGE), draw()), { kind: "quiet earlier" });
+    const more =
+      first > 0 &&
+      button(`Show earlier steps (${count(first)})`, () => ((wanted += PAGE), draw()), { kind: "quiet earlier" });
     fill(element, h("ol", { class: "timeline", "aria-label": "Checkpoints" }, items), more);
   }
 

@@ -103,7 +103,14 @@ export function segmented(label, options, value, changed) {
 
 /** @param {IconName} name @param {string} title @param {Child} text @param {Child} [action] */
 export function emptyState(name, title, text, action) {
-  return h("div", { class: "empty" }, h("div", { class: "empty-icon" }, icon(name)), h("h2", {}, title), h("p", {}, text), action);
+  return h(
+    "div",
+    { class: "empty" },
+    h("div", { class: "empty-icon" }, icon(name)),
+    h("h2", {}, title),
+    h("p", {}, text),
+    action,
+  );
 }
 
 /** @param {unknown} error @param {() => unknown} retry */
@@ -114,7 +121,11 @@ export function errorState(error, retry) {
 }
 
 export function loadingState() {
-  return h("div", { class: "skeleton", role: "status", "aria-label": "Loading" }, [1, 2, 3, 4].map(() => h("div")));
+  return h(
+    "div",
+    { class: "skeleton", role: "status", "aria-label": "Loading" },
+    [1, 2, 3, 4].map(() => h("div")),
+  );
 }
 
 /**
@@ -127,7 +138,11 @@ export function loadInto(element, load) {
   fill(element, loadingState());
   load().then(
     (content) => fill(element, content),
-    (error) => fill(element, errorState(error, () => loadInto(element, load))),
+    (error) =>
+      fill(
+        element,
+        errorState(error, () => loadInto(element, load)),
+      ),
   );
   return element;
 }

@@ -14,7 +14,13 @@ import { button, iconButton } from "./controls.js";
 export function form(content, action, submit, { cancel, kind = "primary" } = {}) {
   const problem = h("p", { class: "problem", role: "alert" });
   const confirm = h("button", { class: `button ${kind}` }, action);
-  const element = h("form", { class: "form" }, content, problem, h("div", { class: "row end" }, cancel && button("Cancel", cancel), confirm));
+  const element = h(
+    "form",
+    { class: "form" },
+    content,
+    problem,
+    h("div", { class: "row end" }, cancel && button("Cancel", cancel), confirm),
+  );
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (confirm.ariaBusy) return;
@@ -58,7 +64,10 @@ export function showModal(element) {
 export function dialog(title, content) {
   const element = h("dialog", { "aria-label": title });
   const close = () => element.close();
-  element.append(h("header", {}, h("h2", {}, title), iconButton("close", "Close", close)), h("div", { class: "dialog-body" }, content(close)));
+  element.append(
+    h("header", {}, h("h2", {}, title), iconButton("close", "Close", close)),
+    h("div", { class: "dialog-body" }, content(close)),
+  );
   showModal(element);
   return element;
 }

@@ -11,13 +11,16 @@ const LONG_TEXT = 2000;
 export function longText(text, kind = "json-string") {
   const element = h("span", { class: kind }, text.slice(0, LONG_TEXT));
   const showAll = () => element.replaceChildren(text);
-  if (text.length > LONG_TEXT) element.append("… ", button(`Show all ${count(text.length)} characters`, showAll, { kind: "link" }));
+  if (text.length > LONG_TEXT)
+    element.append("… ", button(`Show all ${count(text.length)} characters`, showAll, { kind: "link" }));
   return element;
 }
 
 /** @param {unknown} value */
 function leaf(value) {
-  return typeof value === "string" && value ? longText(value) : h("span", { class: "json-literal" }, JSON.stringify(value));
+  return typeof value === "string" && value
+    ? longText(value)
+    : h("span", { class: "json-literal" }, JSON.stringify(value));
 }
 
 /** @param {unknown} value @returns {value is object} */
@@ -29,7 +32,9 @@ function rows(entries, depth) {
     const name = h("span", { class: "json-key" }, key);
     if (!hasEntries(value)) return h("div", { class: "json-row" }, name, leaf(value));
     const inner = Object.entries(value);
-    const gist = isObject(value) ? preview("content" in value && value.content ? value.content : value, 80) : plural(inner.length, "item");
+    const gist = isObject(value)
+      ? preview("content" in value && value.content ? value.content : value, 80)
+      : plural(inner.length, "item");
     const open = depth > 0 && inner.length <= 12;
     return disclosure({ open }, [name, h("span", { class: "json-gist" }, gist)], () => rows(inner, depth - 1));
   });

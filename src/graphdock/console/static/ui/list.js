@@ -20,12 +20,25 @@ export function table(columns) {
   const body = h("tbody");
   body.addEventListener("click", ({ target }) => {
     if (!(target instanceof Element) || target.closest("a, button") || String(getSelection())) return;
-    target.closest("tr")?.querySelector(/** @type {"a"} */ (".opens"))?.click();
+    target
+      .closest("tr")
+      ?.querySelector(/** @type {"a"} */ (".opens"))
+      ?.click();
   });
-  const heads = columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, title || h("span", { class: "unseen" }, "Actions")));
+  const heads = columns.map(({ title, kind }) =>
+    h("th", { class: kind, scope: "col" }, title || h("span", { class: "unseen" }, "Actions")),
+  );
   /** @param {T} item */
-  const row = (item) => h("tr", {}, columns.map(({ cell, kind }) => h("td", { class: kind }, cell(item))));
-  return { element: h("div", { class: "card" }, h("table", { class: "list" }, h("thead", {}, h("tr", {}, heads)), body)), show: redrawChanged(body, row) };
+  const row = (item) =>
+    h(
+      "tr",
+      {},
+      columns.map(({ cell, kind }) => h("td", { class: kind }, cell(item))),
+    );
+  return {
+    element: h("div", { class: "card" }, h("table", { class: "list" }, h("thead", {}, h("tr", {}, heads)), body)),
+    show: redrawChanged(body, row),
+  };
 }
 
 /** @template T */
@@ -70,9 +83,18 @@ export class PagedList {
     try {
       // One more than a page tells whether another follows, without counting.
       const items = await this.fetch({ limit: this.size + 1, offset }, query);
-      if (request === this.#latest) this.#show(items, offset, this.#filters.some((key) => query.has(key)));
+      if (request === this.#latest)
+        this.#show(
+          items,
+          offset,
+          this.#filters.some((key) => query.has(key)),
+        );
     } catch (error) {
-      if (request === this.#latest && (!quietly || this.element.ariaBusy)) fill(this.element, errorState(error, () => this.load()));
+      if (request === this.#latest && (!quietly || this.element.ariaBusy))
+        fill(
+          this.element,
+          errorState(error, () => this.load()),
+        );
     }
     if (request === this.#latest) this.element.ariaBusy = null;
   }
@@ -81,7 +103,10 @@ export class PagedList {
   #show(items, offset, filtered) {
     if (!items.length && offset) return this.filter({});
     if (!items.length) {
-      return void fill(this.element, filtered ? emptyState("search", "Nothing matches", "Try another search, or clear the filters.") : this.empty());
+      return void fill(
+        this.element,
+        filtered ? emptyState("search", "Nothing matches", "Try another search, or clear the filters.") : this.empty(),
+      );
     }
     const shown = items.slice(0, this.size);
     this.body.show(shown);
@@ -127,13 +152,17 @@ export class PagedList {
   statusFilter(statuses) {
     /** @type {[string, string][]} */
     const options = statuses.map((status) => [status, status[0].toUpperCase() + status.slice(1)]);
-    return segmented("Status", [["", "All"], ...options], this.#register("status"), (status) => this.filter({ status }));
+    return segmented("Status", [["", "All"], ...options], this.#register("status"), (status) =>
+      this.filter({ status }),
+    );
   }
 
   /** @param {Assistant[]} assistants */
   assistantFilter(assistants) {
     /** @type {[string, string][]} */
     const options = assistants.map(({ assistant_id, name }) => [assistant_id, name]);
-    return select("Assistant", [["", "All assistants"], ...options], this.#register("assistant"), (assistant) => this.filter({ assistant }));
+    return select("Assistant", [["", "All assistants"], ...options], this.#register("assistant"), (assistant) =>
+      this.filter({ assistant }),
+    );
   }
 }

@@ -6,7 +6,9 @@ import { fill, h, redrawChanged } from "../base/dom.js";
 import { copyButton } from "./controls.js";
 import { image, link } from "./media.js";
 
-const TAGS = new Set("p h1 h2 h3 h4 h5 h6 ul ol li blockquote em strong s code span br hr thead tbody tr th td".split(" "));
+const TAGS = new Set(
+  "p h1 h2 h3 h4 h5 h6 ul ol li blockquote em strong s code span br hr thead tbody tr th td".split(" "),
+);
 // The server's limits for one request. A longer text stays plain.
 const MAX_CHARACTERS = 200_000;
 const MAX_TEXTS = 200;
@@ -26,10 +28,19 @@ function build(node) {
   if (tag === "table") return h("div", { class: "scrolls", tabindex: 0 }, h("table", {}, children));
   if (tag === "pre") {
     const code = h("code", {}, children);
-    const header = h("header", {}, attributes.language || "text", copyButton("Copy code", () => code.textContent));
+    const header = h(
+      "header",
+      {},
+      attributes.language || "text",
+      copyButton("Copy code", () => code.textContent),
+    );
     return h("div", { class: "code" }, header, h("pre", { tabindex: 0 }, code));
   }
-  return h(/** @type {"p"} */ (TAGS.has(tag) ? tag : "span"), { class: attributes.class, start: attributes.start }, children);
+  return h(
+    /** @type {"p"} */ (TAGS.has(tag) ? tag : "span"),
+    { class: attributes.class, start: attributes.start },
+    children,
+  );
 }
 
 /** Fetch the trees of `texts` in as few requests as the limits allow. @param {string[]} texts */

@@ -26,7 +26,11 @@ export function schemaOf(value) {
 
 /** @param {string} label @param {unknown} value @param {Fields} [attributes] @param {string} [hint] @returns {Editor} */
 export function jsonField(label, value, attributes = {}, hint) {
-  const input = h("textarea", { class: "mono", rows: 2, spellcheck: "false", placeholder: "JSON", ...attributes }, pretty(value));
+  const input = h(
+    "textarea",
+    { class: "mono", rows: 2, spellcheck: "false", placeholder: "JSON", ...attributes },
+    pretty(value),
+  );
   const parse = () => {
     try {
       return input.value.trim() ? JSON.parse(input.value) : undefined;
@@ -48,16 +52,22 @@ function editor(label, declared, root, value, required, depth) {
     value: () => (control.value === "" ? (value === "" || value === null ? value : undefined) : parse(control.value)),
   });
 
-  const options = schema.enum ?? (schema.type === "boolean" ? [true, false] : "const" in schema ? [schema.const] : null);
+  const options =
+    schema.enum ?? (schema.type === "boolean" ? [true, false] : "const" in schema ? [schema.const] : null);
   if (options) {
     const blank = h("option", { value: "" }, placeholder ? `Default (${placeholder})` : "Not set");
-    const choices = options.map((option, index) => h("option", { value: index, selected: same(option, value) }, asText(option)));
+    const choices = options.map((option, index) =>
+      h("option", { value: index, selected: same(option, value) }, asText(option)),
+    );
     return typed(h("select", { required }, blank, choices), (index) => options[Number(index)]);
   }
   if (schema.type === "string") return typed(h("textarea", { rows: 1, required, placeholder }, value), String);
   if (schema.type === "number" || schema.type === "integer") {
     const step = schema.type === "integer" ? 1 : "any";
-    return typed(h("input", { type: "number", step, min: schema.minimum, max: schema.maximum, value, required, placeholder }), Number);
+    return typed(
+      h("input", { type: "number", step, min: schema.minimum, max: schema.maximum, value, required, placeholder }),
+      Number,
+    );
   }
   if (Object.keys(schema.properties ?? {}).length && depth < NESTING) {
     const group = properties(schema, root, value, required, depth + 1);
@@ -82,7 +92,14 @@ function properties(schema, root, initial, enforce, depth) {
     const entries = Object.entries({ ...initial, ...Object.fromEntries(editors.map((one) => [one.key, one.value()])) });
     return Object.fromEntries(entries.filter(([, entry]) => entry !== undefined));
   };
-  return { element: h("div", { class: "fields" }, editors.map((one) => one.element)), value };
+  return {
+    element: h(
+      "div",
+      { class: "fields" },
+      editors.map((one) => one.element),
+    ),
+    value,
+  };
 }
 
 /**
@@ -97,7 +114,9 @@ export function schemaForm(label, declared, initial) {
   const root = declared ?? {};
   const schema = resolve(root, root);
   if (!Object.keys(schema.properties ?? {}).length) {
-    return schema.type && schema.type !== "object" ? editor(label, schema, root, initial, true, 0) : jsonField(label, initial ?? {});
+    return schema.type && schema.type !== "object"
+      ? editor(label, schema, root, initial, true, 0)
+      : jsonField(label, initial ?? {});
   }
   let raw = false;
   let current = properties(schema, root, initial, false, 0);

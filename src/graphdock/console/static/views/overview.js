@@ -15,7 +15,11 @@ import { table } from "../ui/list.js";
 
 const REFRESH_MS = 5000;
 /** @type {[string, string][]} */
-const WINDOWS = [["1h", "1 hour"], ["24h", "24 hours"], ["7d", "7 days"]];
+const WINDOWS = [
+  ["1h", "1 hour"],
+  ["24h", "24 hours"],
+  ["7d", "7 days"],
+];
 
 /** @param {Overview} overview */
 function tiles({ queue, total }) {
@@ -25,20 +29,34 @@ function tiles({ queue, total }) {
     ["Queued", count(queue.pending), "Waiting to start", "pending"],
     ["Runs", count(total.runs), "Ended in this period", ""],
     ["Errors", count(total.errors), rate, "error"],
-    ["Median latency", total.p50_ms === null ? "–" : duration(total.p50_ms), total.p95_ms === null ? "No runs" : `95% within ${duration(total.p95_ms)}`, ""],
+    [
+      "Median latency",
+      total.p50_ms === null ? "–" : duration(total.p50_ms),
+      total.p95_ms === null ? "No runs" : `95% within ${duration(total.p95_ms)}`,
+      "",
+    ],
   ];
 }
 
 /** @param {Overview} overview @param {string} window @returns {Omit<Parameters<typeof chart>[0], "format">[]} */
 function charts({ series }, window) {
-  const clock = new Intl.DateTimeFormat(undefined, { weekday: window === "1h" ? undefined : "short", hour: "numeric", minute: "2-digit" });
+  const clock = new Intl.DateTimeFormat(undefined, {
+    weekday: window === "1h" ? undefined : "short",
+    hour: "numeric",
+    minute: "2-digit",
+  });
   const times = series.map(({ start }) => clock.format(new Date(start)));
   /** @param {string} name @param {string} tone @param {keyof Figures} key */
   const of = (name, tone, key) => ({ name, tone, values: series.map((bucket) => bucket[key]) });
   return [
     { title: "Runs", kind: "bars", times, series: [of("Runs", "accent", "runs")] },
     { title: "Errors", kind: "bars", times, series: [of("Errors", "danger", "errors")] },
-    { title: "Latency", kind: "lines", times, series: [of("Median", "accent", "p50_ms"), of("95th percentile", "warning", "p95_ms")] },
+    {
+      title: "Latency",
+      kind: "lines",
+      times,
+      series: [of("Median", "accent", "p50_ms"), of("95th percentile", "warning", "p95_ms")],
+    },
   ];
 }
 
@@ -47,9 +65,17 @@ export async function overviewView({ signal, query }) {
   let window = WINDOWS.find(([name]) => name === query.get("window"))?.[0] ?? "1h";
   const [tileRow, chartGrid] = [h("div", { class: "tiles" }), h("div", { class: "charts" })];
   const showTiles = redrawChanged(tileRow, (/** @type {string[]} */ [label, value, note, status]) =>
-    h("a", { class: "card tile", href: href("runs", "", { status }) }, h("span", {}, label), h("strong", {}, value), h("small", {}, note)),
+    h(
+      "a",
+      { class: "card tile", href: href("runs", "", { status }) },
+      h("span", {}, label),
+      h("strong", {}, value),
+      h("small", {}, note),
+    ),
   );
-  const showCharts = redrawChanged(chartGrid, (/** @type {ReturnType<typeof charts>[0]} */ one) => chart({ ...one, format: one.kind === "bars" ? compact : duration }));
+  const showCharts = redrawChanged(chartGrid, (/** @type {ReturnType<typeof charts>[0]} */ one) =>
+    chart({ ...one, format: one.kind === "bars" ? compact : duration }),
+  );
   /** @type {import("../ui/list.js").Column<Instance>[]} */
   const columns = [
     { title: "Instance", cell: ({ instance_id }) => h("code", { title: instance_id }, instance_id) },

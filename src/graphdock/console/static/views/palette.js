@@ -12,10 +12,16 @@ import { icon } from "../ui/icons.js";
 const TYPING_MS = 150;
 const OF_A_KIND = 8;
 
-/** @param {Destination[]} sections */
-export function openPalette(sections) {
+/** @param {Destination[]} sections @param {Session} session */
+export function openPalette(sections, session) {
   const closing = new AbortController();
-  const input = h("input", { role: "combobox", "aria-label": "Go to", "aria-controls": "destinations", "aria-expanded": "true", placeholder: "Go to a view, assistant or thread…" });
+  const input = h("input", {
+    role: "combobox",
+    "aria-label": "Go to",
+    "aria-controls": "destinations",
+    "aria-expanded": "true",
+    placeholder: "Go to a view, assistant or thread…",
+  });
   const list = h("ul", { id: "destinations", role: "listbox", "aria-label": "Destinations" });
   /** @type {Record<"assistants" | "threads" | "shown", Destination[]>} */
   const found = { assistants: [], threads: [], shown: [] };
@@ -23,10 +29,26 @@ export function openPalette(sections) {
   let timer = 0;
 
   function draw() {
-    const matches = (/** @type {Destination} */ { label }) => label.toLowerCase().includes(input.value.trim().toLowerCase());
-    found.shown = [...sections.filter(matches), ...found.assistants.filter(matches).slice(0, OF_A_KIND), ...found.threads];
+    const matches = (/** @type {Destination} */ { label }) =>
+      label.toLowerCase().includes(input.value.trim().toLowerCase());
+    found.shown = [
+      ...sections.filter(matches),
+      ...found.assistants.filter(matches).slice(0, OF_A_KIND),
+      ...found.threads,
+    ];
     const options = found.shown.map(({ label, url, symbol }, at) =>
-      h("li", { id: `destination-${at}`, role: "option", class: "nav-link", "aria-selected": String(at === chosen), onclick: () => go(url) }, icon(symbol), h("span", {}, label)),
+      h(
+        "li",
+        {
+          id: `destination-${at}`,
+          role: "option",
+          class: "nav-link",
+          "aria-selected": String(at === chosen),
+          onclick: () => go(url),
+        },
+        icon(symbol),
+        h("span", {}, label),
+      ),
     );
     fill(list, options.length ? options : h("li", { class: "nav-link" }, "Nothing matches"));
     input.setAttribute("aria-activedescendant", `destination-${chosen}`);
@@ -37,7 +59,11 @@ export function openPalette(sections) {
     const typed = input.value;
     const threads = await findThreads(typed.trim(), { limit: OF_A_KIND }, closing.signal);
     if (typed !== input.value) return;
-    found.threads = threads.map((thread) => ({ label: thread.title, url: href("threads", thread.thread_id), symbol: "chat" }));
+    found.threads = threads.map((thread) => ({
+      label: thread.title,
+      url: href("threads", thread.thread_id),
+      symbol: "chat",
+    }));
     draw();
   }
 
@@ -59,8 +85,12 @@ export function openPalette(sections) {
   element.addEventListener("click", ({ target }) => target === element && element.close());
   showModal(element);
   draw();
-  allAssistants(closing.signal).then((assistants) => {
-    found.assistants = assistants.map(({ name, assistant_id }) => ({ label: `Chat with ${name}`, url: href("chat", "", { assistant: assistant_id }), symbol: "assistant" }));
+  allAssistants({ signal: closing.signal, session }).then((assistants) => {
+    found.assistants = assistants.map(({ name, assistant_id }) => ({
+      label: `Chat with ${name}`,
+      url: href("chat", "", { assistant: assistant_id }),
+      symbol: "assistant",
+    }));
     draw();
   }, report);
 }

@@ -32,8 +32,21 @@ export function signInView(signedIn) {
   const fields = [
     field("Token or API key", secret),
     h("label", { class: "row" }, lasting, "Stay signed in on this device"),
-    disclosure({ class: "reasoning" }, "Use another header", () => field("Header", header, "Authorization sends a bearer token. Any other header sends the value as typed.")),
+    disclosure({ class: "reasoning" }, "Use another header", () =>
+      field("Header", header, "Authorization sends a bearer token. Any other header sends the value as typed."),
+    ),
   ];
   const intro = h("p", { class: "muted" }, "This server asks who you are. You will see what its API lets you see.");
-  return h("main", { class: "sign-in" }, h("div", { class: "card stack" }, logo(), h("h1", {}, "Sign in to graphdock"), intro, form(fields, "Sign in", submit)));
+  return h(
+    "main",
+    { class: "sign-in" },
+    h(
+      "div",
+      { class: "card stack" },
+      logo(),
+      h("h1", {}, "Sign in to graphdock"),
+      intro,
+      form(fields, "Sign in", submit),
+    ),
+  );
 }
