@@ -42,7 +42,8 @@ from graphdock.protocols.sdk.own_client import install_loopback
 from graphdock.protocols.sdk.webhooks import webhook_body
 from graphdock.records import new_id
 from graphdock.storage import idun_tables
-from graphdock.storage.setup import make_database, make_serde, prepare
+from graphdock.storage.serde import make_serde
+from graphdock.storage.setup import make_database, prepare
 from graphdock.storage.store.store import make_store
 from graphdock.web import metrics, openapi, probes
 from graphdock.web.api import Api

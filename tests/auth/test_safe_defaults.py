@@ -10,7 +10,7 @@ import pytest
 from graphdock.config.settings import Settings
 from graphdock.errors import Unreadable
 from graphdock.storage.checkpoints.codec import decode
-from graphdock.storage.setup import make_serde
+from graphdock.storage.serde import make_serde
 from tests.auth.kit import HELLO, start
 from tests.support import eventually, query
 

@@ -19,7 +19,8 @@ class Serde(Section):
         None, "Classes that stored JSON may name, each as the parts of its import path. `true` is any."
     )
     allowed_msgpack_modules: list[list[str]] | Literal[True] | None = key(
-        True, "Classes that a checkpoint may name. `true` is any; `null` is only those known to be safe."
+        True,
+        "Classes that a checkpoint may name. `true` is any class of data; `null` is only LangGraph's safe list.",
     )
     pickle_fallback: bool = key(False, "Only `false` is allowed.")
 

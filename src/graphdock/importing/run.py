@@ -17,7 +17,8 @@ from graphdock.project.current import make_current
 from graphdock.project.graphs import load_graphs
 from graphdock.storage import migrations
 from graphdock.storage.imports import aegra, own, savers
-from graphdock.storage.setup import make_database, make_serde, prepare
+from graphdock.storage.serde import make_serde
+from graphdock.storage.setup import make_database, prepare
 from graphdock.storage.snapshot import Snapshot, open_snapshot
 from graphdock.storage.store.store import make_store
 

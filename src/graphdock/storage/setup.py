@@ -1,9 +1,5 @@
 """From the settings to an open database that this release can use."""
 
-from typing import Any
-
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-
 from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError, Unreadable
 from graphdock.storage import migrations
@@ -33,16 +29,6 @@ def make_database(settings: Settings, *, pool_size: int | None = None, patience_
         lease_s=settings.engine.lease_s,
         patience_s=patience_s,
     )
-
-
-def make_serde(settings: Settings) -> JsonPlusSerializer:
-    serde = settings.checkpointer.serde
-    # What is not set is left to LangGraph, whose default follows LANGGRAPH_STRICT_MSGPACK.
-    given = {name: getattr(serde, name) for name in serde.model_fields_set}
-    options: dict[str, Any] = {
-        name: list(map(tuple, value)) if isinstance(value, list) else value for name, value in given.items()
-    }
-    return JsonPlusSerializer(**options)
 
 
 async def prepare(database: Database, *, migrate: bool) -> None:
