@@ -143,11 +143,17 @@ def test_bad_input_is_refused_by_name_and_changes_nothing(server, client, user):
     assert client.crons.search() == [cron]
 
 
-def test_a_user_has_only_so_many_crons(client):
+def test_a_user_has_only_so_many_crons_that_have_not_ended(client):
+    cron = client.crons.create("agent", **YEARLY)
+    client.crons.update(
+        cron["cron_id"], end_time=datetime.fromisoformat(cron["next_run_date"]) - timedelta.resolution
+    )
     for _ in range(3):
         client.crons.create("agent", **YEARLY)
     with pytest.raises(httpx.HTTPStatusError, match="CRON_MAX_PER_USER"):
         client.crons.create("agent", **YEARLY)
+    with pytest.raises(httpx.HTTPStatusError, match="CRON_MAX_PER_USER"):
+        client.crons.update(cron["cron_id"], end_time=None)
 
 
 def test_a_backlog_fires_once_across_instances_even_if_one_dies_with_its_claim(serve, postgres_database):

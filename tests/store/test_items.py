@@ -155,6 +155,13 @@ async def test_puts_that_wait_together_share_a_transaction(store, db, monkeypatc
     assert (len(transactions), len(await keys(store))) == (1, 50)
 
 
+async def test_gets_that_wait_together_each_get_their_own_item(store):
+    await store.abatch([PutOp((space,), key, {"at": space + key}) for space, key in ("ax", "by")])
+    wanted = ("by", "ay", "ax", "bx", "by")
+    found = await asyncio.gather(*(store.aget((space,), key) for space, key in wanted))
+    assert [item and item.value["at"] for item in found] == ["by", None, "ax", None, "by"]
+
+
 async def test_an_expired_item_is_gone_before_any_sweep_and_a_sweep_deletes_it(open_store, advance):
     store = await open_store(default_ttl=10)
     await store.aput(("short",), "default", {})

@@ -96,12 +96,15 @@ class Crons:
             if first[0].spec.temporary:
                 raise Conflict(f"Thread {cron.thread_id!r} belongs to a stateless run, and ends with it.")
         await assistants.get(connection, cron.assistant_id, EVERYTHING, lock=True)
+        await self._require_room(connection, cron)
+        await crons.save(connection, cron)
+
+    async def _require_room(self, connection: Connection, cron: Cron) -> None:
         # Without auth everyone is one user, and the default would cap the whole server.
         capped = cron.private["signed_in"] or "max_per_user" in self._options.model_fields_set
         cap = self._options.max_per_user if capped else 0
         if cap and await crons.count_others_of_owner(connection, cron) >= cap:
             raise Refused(f"A user may have {cap} crons. Delete one; CRON_MAX_PER_USER sets this limit.", 429)
-        await crons.save(connection, cron)
 
     async def get(self, caller: Caller, cron_id: str) -> Cron:
         scope = await self._authorizer.authorize(caller, "crons", "read", {"cron_id": cron_id})
@@ -117,8 +120,16 @@ class Crons:
         }
         scope = await self._authorizer.authorize(caller, "crons", "update", value)
         await self._vet(value["payload"] or {})
-        change = partial(self._changed, caller=caller, request=request, value=value)
-        cron = await self._database.write(lambda connection: crons.update(connection, cron_id, scope, change))
+
+        async def update(connection: Connection) -> Cron:
+            old = await crons.get(connection, cron_id, scope, lock=True)
+            new = self._changed(old, caller, request, value)
+            if old.has_ended and not new.has_ended:
+                await self._require_room(connection, new)
+            await crons.save(connection, new)
+            return new
+
+        cron = await self._database.write(update)
         self.changed.set()
         return cron
 

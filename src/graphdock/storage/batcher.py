@@ -21,7 +21,10 @@ class Batcher(Generic[Item, Answer]):
         self,
         database: Database,
         work: Callable[[Connection, Sequence[Item]], Awaitable[Sequence[Answer | Exception]]],
+        *,
+        only_reads: bool = False,
     ) -> None:
+        self._only_reads = only_reads
         self._database = database
         self._work = work
         self._waiting: list[tuple[Item, asyncio.Future[Answer]]] = []
@@ -51,8 +54,9 @@ class Batcher(Generic[Item, Answer]):
             self._task = None
 
     async def _answer(self, items: list[Item]) -> Sequence[Answer | Exception]:
+        run = self._database.read if self._only_reads else self._database.write
         try:
-            return await self._database.write(lambda connection: self._work(connection, items))
+            return await run(lambda connection: self._work(connection, items))
         except Exception as error:
             if len(items) == 1 or isinstance(error, DatabaseUnavailable):
                 return [error] * len(items)

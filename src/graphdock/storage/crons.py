@@ -5,7 +5,6 @@ A claim only spares other instances the attempt.
 """
 
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 from graphdock import wire
@@ -38,6 +37,10 @@ class Cron:
     """The request of each run, without its secrets."""
     private: Json
     """The creator, and those secrets."""
+
+    @property
+    def has_ended(self) -> bool:
+        return self.enabled and self.next_run_date is None
 
 
 FIELDS = [field.name for field in fields(Cron)]
@@ -84,12 +87,6 @@ async def get(connection: Connection, cron_id: str, scope: Scope, *, lock: bool 
     if row := await connection.row(query, *where.args):
         return _from_row(connection, row)
     raise NotFound("Cron", cron_id)
-
-
-async def update(connection: Connection, cron_id: str, scope: Scope, change: Callable[[Cron], Cron]) -> Cron:
-    cron = change(await get(connection, cron_id, scope, lock=True))
-    await save(connection, cron)
-    return cron
 
 
 async def delete(connection: Connection, cron_id: str, scope: Scope) -> None:

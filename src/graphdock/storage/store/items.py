@@ -61,6 +61,19 @@ async def get(connection: Connection, address: Address) -> Stored | None:
     return Stored(*row) if row else None
 
 
+async def get_many_from_postgres(connection: Connection, addresses: Sequence[Address]) -> list[Stored | None]:
+    # The limit makes each a lookup in the index, whatever size the table had when the plan was cached.
+    rows = await connection.rows(
+        f"SELECT item.* FROM unnest($1::text[], $2::text[]) AS wanted (namespace, key), LATERAL (SELECT {COLUMNS} "
+        "FROM gd.store s WHERE s.namespace = wanted.namespace AND s.key = wanted.key "
+        f"AND {_LIVE.format('$3')} LIMIT 1) item",
+        *zip(*addresses, strict=True),
+        now(),
+    )
+    found = {(row[0], row[1]): Stored(*row) for row in rows}
+    return [found.get(address) for address in addresses]
+
+
 async def newest(
     connection: Connection, selection: Selection, limit: int, offset: int = 0, below: Stored | None = None
 ) -> list[Stored]:

@@ -64,6 +64,9 @@ class DatabaseStore(BaseStore):
         self._database = database
         self._changes: Batcher[Sequence[_Change], None] = Batcher(database, self._apply)
         self._refreshes: Batcher[Sequence[Address], None] = Batcher(database, items.refresh)
+        self._gets: Batcher[Address, Stored | None] = Batcher(
+            database, items.get_many_from_postgres, only_reads=True
+        )
         self._has_vectors = index is not None
         self._warned_of_query = False
 
@@ -108,7 +111,10 @@ class DatabaseStore(BaseStore):
 
     async def _get(self, op: GetOp) -> Item | None:
         address = names.address(op.namespace, op.key)
-        stored = await self._database.read(lambda connection: items.get(connection, address))
+        if self._database.dialect == "postgres":  # where a round trip costs more than the lookup
+            stored = await self._gets.submit(address)
+        else:
+            stored = await self._database.read(lambda connection: items.get(connection, address))
         if stored is None:
             return None
         if op.refresh_ttl and stored.ttl:
@@ -210,7 +216,7 @@ class DatabaseStore(BaseStore):
         return _Change(address, row), self.index.texts(value, paths) if self.index else []
 
     async def _apply(self, connection: Connection, batch: Sequence[Sequence[_Change]]) -> list[None]:
-        # The last change of an item stands. One order for all writers rules out deadlocks.
+        # The last change of an item stands. One order for all writers makes deadlocks rare.
         last = {change.address: change for changes in batch for change in changes}
         changes = [last[address] for address in sorted(last)]
         await items.put(connection, [change.row for change in changes if change.row])
