@@ -1,4 +1,4 @@
-"""What MCP and A2A cost beside `runs/wait`, and how long listing 1,000 assistants as tools takes.
+"""What MCP and A2A cost beside `runs/wait`, what listing 1,000 tools takes, and what each protocol's token costs.
 
 Usage: python bench/protocols.py [embedded] [postgres]
 
@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 import uuid
+from itertools import takewhile
 from pathlib import Path
 
 import httpx
@@ -58,6 +59,33 @@ def list_tools(http):
     assert len(page["tools"]) == ASSISTANTS and "nextCursor" not in page
 
 
+def run_stream(http, text):
+    body = {"assistant_id": "chat", "input": {"messages": [text]}, "stream_mode": "messages-tuple"}
+    return http.post("/runs/stream", json=body).text
+
+
+def v2_stream(http, text):
+    thread, params = f"/threads/{uuid.uuid4()}", {"assistant_id": "chat", "input": {"messages": [text]}}
+    http.post(f"{thread}/commands", json={"id": 1, "method": "run.start", "params": params})
+    with http.stream(
+        "POST", f"{thread}/stream/events", json={"channels": ["messages", "lifecycle"]}
+    ) as reply:
+        return "".join(takewhile(lambda line: '"completed"' not in line, reply.iter_lines()))
+
+
+def a2a_stream(http, text):
+    message = {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": text}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendStreamingMessage", "params": {"message": message}}
+    return http.post("/a2a/chat", json=body).text
+
+
+def cpu_us_a_token(deployment, http, stream, tokens):
+    before, times = deployment.cpu_s(), 10_000 // tokens
+    for _ in range(times):
+        assert stream(http, json.dumps({"words": tokens})).count("~") >= tokens
+    return (deployment.cpu_s() - before) * 1e6 / (times * tokens)
+
+
 def measure(deployment, http, calls, each):
     """For each call: its median milliseconds, and the mean CPU milliseconds of the server and the database."""
     times, cpu = {call: [] for call in calls}, dict.fromkeys(calls, 0.0)
@@ -87,6 +115,9 @@ def main(modes):
                 ).raise_for_status()
             figures = measure(deployment, http, [stateless, on_a_thread, *peers], CALLS)
             figures |= measure(deployment, http, [list_tools], 3)
+            for stream in (run_stream, v2_stream, a2a_stream):
+                costs = [f"{cpu_us_a_token(deployment, http, stream, n):4.0f} of {n}" for n in (500, 5000)]
+                print(f"{mode:9} {stream.__name__:12} CPU microseconds a token: {', '.join(costs)}")
         for call, (ms, cpu_ms) in figures.items():
             line = f"{mode:9} {call.__name__:12} {ms:6.2f} ms  {cpu_ms:6.2f} CPU ms"
             if call in peers:

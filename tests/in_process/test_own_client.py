@@ -7,7 +7,8 @@ import pytest
 
 from tests.conformance.support import EMPTY, says
 from tests.support import eventually
-from tests.threads_protocol.served import examples, identity, new_user, serve_project
+from tests.support.pages import examples
+from tests.threads_protocol.served import identity, new_user, serve_project
 
 STREAMERS = ("streams", "streams_on_another_loop", "streams_in_sync")
 

@@ -121,8 +121,11 @@ for (const transport of ["sse", "websocket"]) {
   test(`the thread protocol streams messages and tool calls over ${transport}`, async () => {
     const thread = client.threads.stream({ assistantId: "agent", transport });
     try {
-      const [{ messages, toolCalls }] = [thread, await thread.run.start({ input: says("add 2 3"), multitaskStrategy: "reject" })];
-      const [[asked, answered], [call]] = await Promise.all([collect(messages), collect(toolCalls)]);
+      const [, [asked, answered], [call]] = await Promise.all([
+        thread.run.start({ input: says("add 2 3"), multitaskStrategy: "reject" }),
+        collect(thread.messages),
+        collect(thread.toolCalls),
+      ]);
       assert.deepEqual((await asked.toolCalls).map(({ name, args }) => [name, args]), [["add", { a: 2, b: 3 }]]);
       assert.deepEqual(await collect(answered.text), ["result: ", "5"]);
       assert.deepEqual([call.name, call.input], ["add", { a: 2, b: 3 }]);
@@ -155,6 +158,31 @@ for (const transport of ["sse", "websocket"]) {
     }
   });
 }
+
+test("a reloaded page joins the reply that is being written, and replays no earlier turn", async () => {
+  const [threadId, gate] = [await newThread(), newGate()];
+  const first = new StreamController({ client, assistantId: "chat", threadId });
+  await first.submit(says("hi"));
+  await first.dispose();
+  const writer = client.threads.stream(threadId, { assistantId: "held" });
+  await writer.run.start({ input: says(gate) });
+  await writer.close();
+  await eventually(async () => assert.deepEqual((await client.threads.getState(threadId)).next, ["reply"]));
+
+  const page = new StreamController({ client, assistantId: "held", threadId });
+  const texts = () => page.rootStore.getSnapshot().messages.map((message) => message.text);
+  try {
+    await page.hydrationPromise;
+    const lengths = [];
+    page.rootStore.subscribe(() => lengths.push(texts().length));
+    await eventually(() => assert.deepEqual(texts(), ["hi", "echo: hi", gate, "before "]));
+    writeFileSync(gate, "");
+    await eventually(() => assert.deepEqual(texts(), ["hi", "echo: hi", gate, "before after"]));
+    assert.deepEqual(lengths, lengths.toSorted());
+  } finally {
+    await page.dispose();
+  }
+});
 
 test("React's useStream shows tokens, takes an answer and loads a thread again", async () => {
   function mount(options) {

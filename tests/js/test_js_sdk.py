@@ -20,4 +20,4 @@ def test_the_official_javascript_sdk_works(serve, database, tmp_path):
             text=True,
             timeout=100,
         )
-    assert done.returncode == 0 and "# pass 12\n" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "# pass 13\n" in done.stdout, done.stdout + done.stderr

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support import ROOT, alternating
+from tests.support.pages import examples
 
 CONFORMANCE = ROOT / "tests/conformance/project"
 MORE = ("held", "interview", "report", "signals", "relay", "supervisor", "letters")
@@ -56,10 +57,6 @@ def new_user(name="user"):
 
 def identity(headers):
     return headers["Authorization"].removeprefix("Bearer ")
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def run_example(page, url):

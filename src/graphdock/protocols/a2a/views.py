@@ -84,22 +84,27 @@ def artifact_update(record: Task, artifact: Json, *, append: bool = False, last:
 
 
 class Tokens:
-    """The answer as it is written. It shows one message at a time: a token of another one replaces it."""
+    """The answer as it is written. It shows one message at a time, until that is finished or far outgrown."""
 
     def __init__(self, record: Task) -> None:
         self._task = record
         self._texts: dict[Any, list[str]] = {}
-        self._shown: list[str] | None = None
+        self._shown: list[str] = []
 
     def updates(self, event: Event) -> Iterator[Json]:
         message = wire.loads(event.data)[0]
-        is_reply = isinstance(message, dict) and message.get("type") in ("AIMessageChunk", "ai")
-        if is_reply and (token := text_of(message.get("content"))):
-            pieces = self._texts.setdefault(message.get("id"), [])
+        if not (isinstance(message, dict) and message.get("type") in ("AIMessageChunk", "ai")):
+            return
+        pieces = self._texts.setdefault(message.get("id"), [])
+        if token := text_of(message.get("content")):
             pieces.append(token)
-            goes_on, self._shown = pieces is self._shown, pieces
-            part = {"text": token if goes_on else "".join(pieces)}
-            yield artifact_update(self._task, _answer(self._task, part), append=goes_on)
+            if pieces is self._shown:
+                yield artifact_update(self._task, _answer(self._task, {"text": token}), append=True)
+            elif len(pieces) > 2 * len(self._shown):
+                self._shown = pieces
+                yield artifact_update(self._task, _answer(self._task, {"text": "".join(pieces)}))
+        if pieces is self._shown and (message["type"] == "ai" or message.get("chunk_position") == "last"):
+            self._shown = []
 
 
 def _about(record: Task) -> Json:

@@ -1,5 +1,6 @@
 """`/threads/{thread_id}/commands` and `/stream/events`."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -16,12 +17,19 @@ from graphdock.wire import Json
 
 routes = Routes("runs")
 
+# The JavaScript SDK opens a stream of these channels as a run starts, and replaces it with a wider one when its user
+# asks for messages. If a quick run's end came on the first, the messages would be taken for over before they came.
+_OPENING_CHANNELS = {"lifecycle", "input", "values"}
+_WIDENING_S = 0.1
+
 
 @routes.post("/threads/{thread_id}/commands")
 async def send_command(call: Call, thread_id: str, body: commands.Envelope) -> Json:
     """The reply is `{type: "success", id, result}` or `{type: "error", id, error, message}`."""
     try:
         return commands.success(body.id, await commands.execute(call, thread_id, body))
+    except Unavailable:
+        raise
     except Exception as error:
         return commands.failure(body.id, error)
 
@@ -44,6 +52,8 @@ async def open_socket(call: Call, thread_id: str) -> Socket:
 
 
 async def _frames(call: Call, thread_id: str, subscription: Subscription) -> AsyncGenerator[bytes, None]:
+    if set(subscription.channels) == _OPENING_CHANNELS:
+        await asyncio.sleep(_WIDENING_S)
     try:
         async with aclosing(feed(call, thread_id, subscription.since)) as batches:
             async for events in batches:
