@@ -7,12 +7,15 @@ from contextlib import AsyncExitStack, aclosing
 import httpx
 import pytest
 from a2a.client import A2ACardResolver, ClientConfig, create_client
+from a2a.client.card_resolver import parse_agent_card
 from a2a.compat.v0_3 import types as old
 from a2a.types import a2a_pb2 as pb
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
-from langgraph_sdk import get_sync_client
 
+from graphdock.config.settings import Settings
+from graphdock.protocols.a2a import routes
+from graphdock.web.api import Api
 from tests.threads_protocol.served import deployed, identity, new_user, run_example, serve_project
 
 pytestmark = pytest.mark.anyio
@@ -20,28 +23,10 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(scope="module")
 def url(make_servers, module_database):
-    with (
-        make_servers() as serve,
-        deployed(serve, module_database, env={"DEFAULT_A2A_ASSISTANT_ID": "chat"}) as url,
-    ):
+    config = {"auth": {"path": "./names.py:auth", "api_keys": [{"env": "ROBOT_KEY", "identity": "robot"}]}}
+    env = {"DEFAULT_A2A_ASSISTANT_ID": "chat", "ROBOT_KEY": "k" * 32}
+    with make_servers() as serve, deployed(serve, module_database, config=config, env=env) as url:
         yield url
-
-
-@pytest.fixture
-def user():
-    return new_user()
-
-
-@pytest.fixture
-def http(url, user):
-    with httpx.Client(base_url=url, headers=user, timeout=60) as http:
-        yield http
-
-
-@pytest.fixture
-def sdk(url, user):
-    with get_sync_client(url=url, api_key=None, headers=user) as client:
-        yield client
 
 
 @pytest.fixture(params=["1.0", "0.3"])
@@ -110,7 +95,7 @@ def rpc(http, assistant, method, params=None, **options):
     return http.post(f"/a2a/{assistant}", json=body, **options)
 
 
-def test_a_card_is_served_at_every_address_in_both_forms(url, http, sdk):
+def test_a_card_is_served_at_every_address_in_both_forms(url, http, client):
     paths = ["/a2a/chat", "/a2a/chat/.well-known/agent.json", "/a2a/chat/.well-known/agent-card.json"]
     paths += ["/.well-known/agent-card.json", "/.well-known/agent-card.json?assistant_id=chat"]
     card, *others = [http.get(path).json() for path in paths]
@@ -121,6 +106,8 @@ def test_a_card_is_served_at_every_address_in_both_forms(url, http, sdk):
         "protocolVersion": "1.0",
     }
     parsed = old.AgentCard.model_validate(card)
+    assert parsed.security_schemes["bearer"].root.scheme == "bearer"
+    assert parse_agent_card(card).security_schemes["bearer"].http_auth_security_scheme.scheme == "bearer"
     assert (parsed.name, parsed.url, len(parsed.skills), parsed.capabilities.streaming) == (
         "chat",
         f"{url}/a2a/chat",
@@ -128,13 +115,13 @@ def test_a_card_is_served_at_every_address_in_both_forms(url, http, sdk):
         True,
     )
 
-    own = f"/a2a/{sdk.assistants.create('chat', name='Shop', description='Sells.')['assistant_id']}"
+    own = f"/a2a/{client.assistants.create('chat', name='Shop', description='Sells.')['assistant_id']}"
     assert [http.get(own).json()[key] for key in ("name", "description")] == ["Shop", "Sells."]
     assert [http.get(path, headers=new_user()).status_code for path in (own, "/a2a/nobody")] == [404, 404]
     assert [httpx.request(method, url + own).status_code for method in ("GET", "POST")] == [401, 401]
 
 
-async def test_a_context_is_a_thread_and_each_task_keeps_its_own_answer(connect, sdk):
+async def test_a_context_is_a_thread_and_each_task_keeps_its_own_answer(connect, client):
     agent = await connect("agent")
     first = await send(agent, "add 2 3", contextId=(context := f"any id/{identity(new_user())}"))
     second = await send(agent, "again", contextId=context)
@@ -155,7 +142,7 @@ async def test_a_context_is_a_thread_and_each_task_keeps_its_own_answer(connect,
     assert [message.parts[0].text for message in (await get(agent, first, history_length=1)).history] == said[
         -1:
     ]
-    assert [run["run_id"] for run in sdk.runs.list(context)] == [second.id, first.id]
+    assert [run["run_id"] for run in client.runs.list(context)] == [second.id, first.id]
 
 
 async def test_all_parts_reach_the_graph_as_one_message_of_the_caller(connect, user):
@@ -279,7 +266,7 @@ async def test_a_task_outlives_its_stream_and_can_be_subscribed_to(connect, tmp_
         await anext(agent.subscribe(pb.SubscribeToTaskRequest(id=task.id)))
 
 
-async def test_tasks_return_at_once_queue_in_their_context_and_can_be_cancelled(connect, sdk, tmp_path):
+async def test_tasks_return_at_once_queue_in_their_context_and_can_be_cancelled(connect, client, tmp_path):
     agent, soon = await connect("held"), {"returnImmediately": True}
     running = await send(agent, str(tmp_path / "never"), configuration=soon)
     queued = await send(agent, str(tmp_path / "never"), configuration=soon, contextId=running.context_id)
@@ -287,10 +274,10 @@ async def test_tasks_return_at_once_queue_in_their_context_and_can_be_cancelled(
     for task in (queued, running):
         assert state(await agent.cancel_task(pb.CancelTaskRequest(id=task.id))) == "CANCELED"
         assert state(await get(agent, task)) == "CANCELED"
-        assert sdk.runs.get(task.context_id, task.id)["status"] == "interrupted"
+        assert client.runs.get(task.context_id, task.id)["status"] == "interrupted"
 
 
-async def test_another_users_task_looks_like_none_and_their_context_takes_nothing(connect, sdk):
+async def test_another_users_task_looks_like_none_and_their_context_takes_nothing(connect, client):
     task = await send(await connect("interview"), "start")
     stranger = await connect("interview", new_user())
     for agent, task_id in ((stranger, task.id), (stranger, "unknown"), (await connect("chat"), task.id)):
@@ -303,7 +290,7 @@ async def test_another_users_task_looks_like_none_and_their_context_takes_nothin
                 await attempt
     with pytest.raises(errors.InvalidParamsError, match="not found"):
         await send(stranger, "hi", contextId=task.context_id)
-    assert len(sdk.runs.list(task.context_id)) == 1
+    assert len(client.runs.list(task.context_id)) == 1
 
 
 @pytest.mark.parametrize("version", ["1.0"])
@@ -407,6 +394,11 @@ def test_a_task_survives_a_restart_and_the_card_names_the_public_url(serve):
         )
         done = rpc(http, "approval", "SendMessage", params("yes", taskId=task["id"])).json()["result"]["task"]
         assert done["artifacts"][0]["parts"] == [{"data": {"log": ["draft", {"ok?": "yes"}, "send"]}}]
+
+
+def test_disable_a2a_removes_every_route():
+    assert Api(routes, Settings(http={"disable_a2a": True}), None, None).router.routes == []
+    assert Api(routes, Settings(), None, None).router.routes
 
 
 def test_without_the_extra_the_server_starts_and_the_routes_name_it(serve):

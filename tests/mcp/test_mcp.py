@@ -6,7 +6,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from langgraph_sdk import get_sync_client
 from mcp import ClientSession, McpError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import PaginatedRequestParams
@@ -31,23 +30,6 @@ def url(make_servers, module_database):
         deployed(serve, module_database, config=config, env={"MAX_SEARCH_LIMIT": PAGE}) as url,
     ):
         yield url
-
-
-@pytest.fixture
-def user():
-    return new_user()
-
-
-@pytest.fixture
-def http(url, user):
-    with httpx.Client(base_url=url, headers=user, timeout=60) as http:
-        yield http
-
-
-@pytest.fixture
-def sdk(url, user):
-    with get_sync_client(url=url, api_key=None, headers=user) as client:
-        yield client
 
 
 @asynccontextmanager
@@ -75,9 +57,9 @@ def rpc(method, **params):
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
 
 
-async def test_each_visible_assistant_is_a_tool_with_its_schema(url, user, sdk):
+async def test_each_visible_assistant_is_a_tool_with_its_schema(url, user, client):
     async with connected(url, user) as session, connected(url, new_user()) as stranger:
-        sdk.assistants.create("typed", name="My shop (2)!", description="Sells things.")
+        client.assistants.create("typed", name="My shop (2)!", description="Sells things.")
         tools = await all_tools(session)
         assert tools.keys() == {*KEPT, *MORE, "My_shop_2"}
         assert (await all_tools(stranger)).keys() == {*KEPT, *MORE}
@@ -94,9 +76,11 @@ async def test_each_visible_assistant_is_a_tool_with_its_schema(url, user, sdk):
     assert chat.inputSchema["properties"]["messages"]["type"] == "string" and "$defs" not in chat.inputSchema
 
 
-async def test_assistants_that_share_a_name_are_each_callable(url, user, sdk):
+async def test_assistants_that_share_a_name_are_each_callable(url, user, client):
     names = ["twin", "twin!", "x" * 70, "x" * 71, "日本", "中文"]
-    made = [sdk.assistants.create("typed", name=name, context={"factor": n}) for n, name in enumerate(names)]
+    made = [
+        client.assistants.create("typed", name=name, context={"factor": n}) for n, name in enumerate(names)
+    ]
     tails = [assistant["assistant_id"][-8:] for assistant in made]
     expected = [
         "twin",
@@ -114,7 +98,7 @@ async def test_assistants_that_share_a_name_are_each_callable(url, user, sdk):
             }
 
 
-async def test_a_result_is_the_last_reply_or_else_the_output(url, user, sdk):
+async def test_a_result_is_the_last_reply_or_else_the_output(url, user, client):
     async with connected(url, user) as session:
         for messages in ("add 2 3", [{"role": "user", "content": "add 2 3"}]):
             result = await session.call_tool("agent", {"messages": messages})
@@ -128,7 +112,7 @@ async def test_a_result_is_the_last_reply_or_else_the_output(url, user, sdk):
         assert (await session.call_tool("letters", {"input": "ab"})).structuredContent == {
             "result": ["a", "b"]
         }
-    assert sdk.threads.search() == []
+    assert client.threads.search() == []
 
 
 async def test_failures_pauses_and_refusals_are_errors_that_say_why(url, user):
@@ -145,8 +129,8 @@ async def test_failures_pauses_and_refusals_are_errors_that_say_why(url, user):
         assert result.isError and all(text in result.content[0].text for text in texts), result
 
 
-def test_one_agent_calls_another_over_mcp_as_its_user(url, user, sdk):
-    output = sdk.runs.wait(None, "relay", input={"messages": [{"role": "user", "content": f"{url}/mcp"}]})
+def test_one_agent_calls_another_over_mcp_as_its_user(url, user, client):
+    output = client.runs.wait(None, "relay", input={"messages": [{"role": "user", "content": f"{url}/mcp"}]})
     seen = json.loads(output["messages"][-1]["content"])
     assert (seen["user"], seen["content"]) == (identity(user), "from an agent")
 

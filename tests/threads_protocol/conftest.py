@@ -1,8 +1,9 @@
-import httpx
 import pytest
-from langgraph_sdk import get_sync_client
 
-from tests.threads_protocol.served import deployed, new_user
+from tests.threads_protocol.clients import client, http, user
+from tests.threads_protocol.served import deployed
+
+__all__ = ["client", "http", "user"]
 
 
 @pytest.fixture(scope="module")
@@ -12,23 +13,6 @@ def url(make_servers, module_database):
         deployed(serve, module_database, env={"KEEPALIVE_INTERVAL_SECS": 0.3}) as url,
     ):
         yield url
-
-
-@pytest.fixture
-def user():
-    return new_user()
-
-
-@pytest.fixture
-def client(url, user):
-    with get_sync_client(url=url, api_key=None, headers=user, timeout=30) as client:
-        yield client
-
-
-@pytest.fixture
-def http(url, user):
-    with httpx.Client(base_url=url, headers=user, timeout=30) as http:
-        yield http
 
 
 @pytest.fixture
