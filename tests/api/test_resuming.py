@@ -42,6 +42,9 @@ CASES = {
         ["last"],
     ),
     "breakpoint in a subgraph": ("lingers_in_a_subgraph", False, {"input": EMPTY}, [], ["child"]),
+    "next breakpoint in a subgraph": ("lingers_at_two_breakpoints", True, {}, [], ["child"]),
+    "two questions in a node": ("asks_both", True, {"command": {"resume": "yes"}}, [], ["ask_both"]),
+    "two in a subgraph": ("asks_both_in_a_subgraph", True, {"command": {"resume": "yes"}}, [], ["child"]),
     "finished": ("lingers", False, {"input": EMPTY}, ["first", "last"], []),
 }
 
@@ -57,12 +60,16 @@ def after_a_kill(module_serve, module_database):
     for name, (graph, paused, options, _, _) in CASES.items():
         thread = client.threads.create()["thread_id"]
         if paused:
-            client.runs.wait(thread, graph, input=EMPTY)
+            client.runs.wait(thread, graph, input=EMPTY, context={"hurry": True})
         start(name, thread, graph, **options)
     thread = client.threads.create(graph_id="waits")["thread_id"]
     past = client.threads.update_state(thread, {"log": ["kept"]}, as_node="__start__")["checkpoint"]
     client.threads.update_state(thread, {"log": ["other branch"]}, as_node="last")
     start("fork", thread, "waits", checkpoint=past)
+    thread = client.threads.create()["thread_id"]
+    client.runs.wait(thread, "asks_both", input=EMPTY, context={"hurry": True})
+    head = client.threads.get_state(thread)["checkpoint"]
+    start("at a checkpoint", thread, "asks_both", command={"resume": "yes"}, checkpoint=head)
     start("stateless", None, "waits", input=EMPTY)
 
     eventually(lambda: all((server.folder / run["thread_id"]).exists() for run in runs.values()))
@@ -85,8 +92,16 @@ def test_a_killed_run_ends_where_an_undisturbed_one_would(after_a_kill, name):
 
     assert (state["values"]["log"], state["next"]) == (log, waiting)
     assert client.threads.get(runs[name]["thread_id"])["status"] == ("interrupted" if waiting else "idle")
-    if "resume" in CASES[name][2].get("command", {}):
-        assert [interrupt["value"] for interrupt in state["interrupts"]] == ["two?"]
+    asked = ["two?"] if "resume" in CASES[name][2].get("command", {}) else []
+    assert [interrupt["value"] for interrupt in state["interrupts"]] == asked
+
+
+def test_a_killed_resume_that_names_its_checkpoint_keeps_its_answer_and_gives_no_other(after_a_kill):
+    client, runs = after_a_kill
+    run = runs["at a checkpoint"]
+
+    assert [interrupt["value"] for interrupt in finish(client, run)["interrupts"]] == ["two?"]
+    assert client.runs.wait(run["thread_id"], "asks_both", command={"resume": "no"}) == {"log": ["yes", "no"]}
 
 
 def test_a_killed_fork_does_not_fork_again(after_a_kill):

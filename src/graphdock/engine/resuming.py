@@ -1,7 +1,7 @@
 """What an attempt sends to the graph, so that a run's input takes effect exactly once however often it is tried.
 
-- A bare resume value is sent as `{interrupt_id: value}`, every time. A spent id is ignored; a bare value would
-  answer the next interrupt, which nobody has seen.
+- A bare resume value is sent as `{interrupt_id: value}`, and each answer only until its task has stored it.
+  A bare value, or an answer sent again, would answer the next interrupt, which nobody has seen.
 - `input`, `update` and `goto` are sent only until the run has stored them, and its checkpoint only until the run
   has one of its own.
 - LangGraph takes "no input" as leave to pass a breakpoint, so a run that had reached one executes nothing.
@@ -11,17 +11,21 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.types import Command, StateSnapshot
 
 from graphdock.engine.run_config import STRICT_RESUME, at, to_command
 from graphdock.engine.waiting import get_state
 from graphdock.errors import NotFound
 from graphdock.records import Run
-from graphdock.storage.checkpoints import tables
+from graphdock.storage.checkpoints import codec, tables
+from graphdock.storage.checkpoints.answers import answered_by
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.wire import Json
 
 _INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
+_NO_ANSWER = {"0" * 32: None}
+"""Still a resume. With no input at all, a run that names its checkpoint would fork there and ask again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +42,12 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
         has_checkpoint, has_writes = await ledger.database.read(
             lambda connection: tables.stored_by(connection, run.thread_id, run.run_id)
         )
-    if has_checkpoint:
+        # Also with no checkpoint of the root graph: the run may have moved only inside a subgraph.
         head = await get_state(graph, config, subgraphs=True)
         if await _at_breakpoint(run.run_id, graph, graph, head, spec.interrupt_before, spec.interrupt_after):
             return None
-    elif spec.checkpoint:
-        await require_checkpoint(ledger, spec.checkpoint)
-        config = at(config, **spec.checkpoint)
+    if spec.checkpoint and not has_checkpoint:
+        config = at(config, **await _located(ledger, graph.checkpointer.serde, spec.checkpoint))
     if spec.command is None:
         return Start(None if has_checkpoint else spec.input, config)
 
@@ -54,7 +57,11 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
         if run.answers is None and not applied:
             waiting = (await get_state(graph, config)).interrupts
             run.answers = waiting[0].id if len(waiting) == 1 else None
-        resume = {run.answers: resume} if run.answers else None if applied else resume
+        resume = {run.answers: resume} if run.answers else _NO_ANSWER if applied else resume
+    if run.attempt > 1 and resume and names_interrupts(resume):
+        spent = await answered_by(ledger, graph.checkpointer.serde, run.run_id)
+        applied = applied or bool(spent)
+        resume = {key: answer for key, answer in resume.items() if key not in spent} or _NO_ANSWER
     if applied:
         return Start(None if resume is None else Command(resume=resume), config)
     strict = {STRICT_RESUME: True} if spec.strict_resume else {}
@@ -63,10 +70,27 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
 
 async def require_checkpoint(ledger: Ledger, checkpoint: Json) -> None:
     """LangGraph would take an unknown checkpoint for an empty thread, and bury the state under a new branch."""
-    if checkpoint_id := checkpoint.get("checkpoint_id"):
-        selection = tables.Selection(checkpoint.get("checkpoint_ns") or "", checkpoint_id)
-        if not await ledger.select(selection, 1):
+    named = (
+        (checkpoint.get("checkpoint_ns") or "", checkpoint.get("checkpoint_id")),
+        ("", checkpoint.get("checkpoint_map", {}).get("")),
+    )
+    for ns, checkpoint_id in named:
+        if checkpoint_id and not await ledger.select(tables.Selection(ns, checkpoint_id), 1):
             raise NotFound("Checkpoint", checkpoint_id)
+
+
+async def _located(ledger: Ledger, serde: SerializerProtocol, checkpoint: Json) -> Json:
+    """LangGraph finds a subgraph's checkpoint only by a `checkpoint_map`, and without one starts from the head."""
+    await require_checkpoint(ledger, checkpoint)
+    ns = checkpoint.get("checkpoint_ns")
+    if not ns or ns in checkpoint.get("checkpoint_map", ()):
+        return checkpoint
+    for stored in await ledger.select(tables.Selection(ns, checkpoint.get("checkpoint_id")), 1):
+        above = codec.decode(stored.header, serde)[1].get("parents", {})
+        mapped = checkpoint | {"checkpoint_map": above | {ns: stored.checkpoint_id}}
+        await require_checkpoint(ledger, mapped)
+        return mapped
+    raise NotFound("Checkpoint namespace", ns)
 
 
 def names_interrupts(resume: Any) -> bool:

@@ -86,7 +86,7 @@ def lingering(graph):
     @asynccontextmanager
     async def factory(config):
         yield graph
-        if "run_id" in config["configurable"]:
+        if "run_id" in config["configurable"] and not config["configurable"].get("hurry"):
             await at_gate(config)
 
     return factory
@@ -94,6 +94,16 @@ def lingering(graph):
 
 lingers = lingering(steps)
 lingers_in_a_subgraph = lingering(chain(steps.compile(interrupt_after=["first"])))
+lingers_at_two_breakpoints = lingering(
+    chain(chain(first, last, ask).compile(interrupt_before=["first", "last"]))
+)
+
+
+async def ask_both(state):
+    return {"log": [interrupt("one?"), interrupt("two?")]}
+
+
+asks_both, asks_both_in_a_subgraph = lingering(chain(ask_both)), lingering(chain(chain(ask_both).compile()))
 
 
 @dataclasses.dataclass

@@ -115,6 +115,19 @@ async def select_writes(
     return found
 
 
+async def select_writes_beside(
+    connection: Connection, thread_id: str, run_id: str
+) -> list[tuple[str | None, TaskWrites]]:
+    """The writes at the checkpoints that a run found and wrote to, each with the run that made it."""
+    query = (
+        "SELECT run_id, data FROM gd.writes WHERE thread_id = $1 AND (ns, checkpoint_id) IN ("
+        "  SELECT ns, checkpoint_id FROM gd.writes WHERE thread_id = $1 AND run_id = $2"
+        "  EXCEPT SELECT ns, checkpoint_id FROM gd.checkpoints WHERE thread_id = $1 AND run_id = $2)"
+    )
+    rows = await connection.rows(query, thread_id, run_id)
+    return [(writer, TaskWrites._make(task)) for writer, data in rows for task in _unpack(connection, data)]
+
+
 async def stored_by(connection: Connection, thread_id: str, run_id: str) -> tuple[bool, bool]:
     """Whether the run has stored a checkpoint of the root graph, and whether it has stored writes there."""
     query = "EXISTS (SELECT 1 FROM gd.{} WHERE thread_id = $1 AND ns = '' AND run_id = $2)"
