@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -79,6 +80,15 @@ class Dispatcher:
         # A callback, so that the run starts even if its caller has gone.
         admitted.add_done_callback(partial(self._on_admitted, new))
         return (await asyncio.shield(admitted)).run
+
+    async def submit_all(self, batch: Sequence[NewRun]) -> list[Run]:
+        """Store all of the runs or none, for any instance to claim."""
+        admitted = await self._database.write(partial(admission.admit_all, batch=batch), bulk=True)
+        self.announce()
+        for each in admitted:
+            if each.displaced:
+                self._resources.hub.announce(each.run.thread_id)
+        return [each.run for each in admitted]
 
     def _on_admitted(self, new: NewRun, admitted: asyncio.Future[Admitted]) -> None:
         self._reserved -= new.claimant is not None

@@ -171,6 +171,12 @@ class StateUpdate(Request):
     command: Command | None = None
     as_node: str | None = None
 
+    @model_validator(mode="after")
+    def _is_one_update(self) -> Self:
+        if self.command and self.values:
+            raise ValueError("give either values or command, not both")
+        return self
+
 
 class Superstep(Request):
     updates: list[StateUpdate]

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from typing import Any
 
 from graphdock import wire
@@ -34,7 +35,7 @@ from graphdock.records import (
     Thread,
     new_id,
 )
-from graphdock.storage import queue, quota, runs, threads
+from graphdock.storage import queue, runs, threads
 from graphdock.storage.admission import NewRun, ThreadNotFound
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
@@ -82,6 +83,46 @@ class Runs:
         `modes` replaces the request's `stream_mode`. It may name `dispatch`, and empty it records no state events.
         `stamps` is metadata for the run and for a thread made for it. For `condition`, see `NewRun`.
         """
+        new, draft, request = await self._authorized(
+            caller, thread_id, request, modes, whole_state, run_id, stamps
+        )
+        new.condition = condition
+        if thread_id:
+            try:
+                return await self._dispatcher.submit(new)
+            except ThreadNotFound:
+                if request.if_not_exists == "reject":
+                    raise
+        return await self._dispatcher.submit(await self._with_thread(caller, new, draft, request))
+
+    async def create_batch(
+        self, caller: Caller, requests: Sequence[tuple[str | None, RunRequest]]
+    ) -> list[Run]:
+        """All of the runs are stored or none, so a refused batch can be sent again."""
+        page_of(self._resources.settings.limits, len(requests))
+
+        async def prepare(thread_id: str | None, given: RunRequest) -> NewRun:
+            new, draft, request = await self._authorized(caller, thread_id, given)
+            with suppress(NotFound):
+                if thread_id and (
+                    request.if_not_exists == "reject" or await self._threads.get(caller, thread_id)
+                ):
+                    return new
+            return await self._with_thread(caller, new, draft, request)
+
+        return await self._dispatcher.submit_all(await asyncio.gather(*starmap(prepare, requests)))
+
+    async def _authorized(
+        self,
+        caller: Caller,
+        thread_id: str | None,
+        request: RunRequest,
+        modes: Sequence[str] | None = None,
+        whole_state: bool = False,
+        run_id: str | None = None,
+        stamps: Json | None = None,
+    ) -> tuple[NewRun, Run, RunRequest]:
+        """The run and its request, as the auth handler leaves them. Nothing is stored."""
         if thread_id and request.on_completion == "delete":
             raise Invalid("on_completion: only a stateless run can delete its thread.")
         assistant_id = self._assistants.resolve(request.assistant_id)
@@ -136,46 +177,20 @@ class Runs:
             (scope, await self._threads.scope(caller, "read", thread_id)) if thread_id else (scope,),
             delay=int(request.after_seconds * SECOND),
             cap=(caller.user.identity, self._cap) if self._cap else None,
-            condition=condition,
         )
-        if thread_id:
-            try:
-                return await self._dispatcher.submit(new)
-            except ThreadNotFound:
-                if request.if_not_exists == "reject":
-                    raise
-        # The thread gets the run's metadata, which carries whatever the auth handler stamps on the caller's resources.
-        if spec.temporary:
-            thread = self._threads.new_record(caller, own_thread_id, metadata)
-        else:
-            stamps = {
-                key: item for key, item in metadata.items() if (request.metadata or {}).get(key) != item
-            }
-            thread = await self._threads.authorized_record(
-                caller, ThreadCreate(thread_id=own_thread_id, metadata=stamps)
-            )
-        return await self._dispatcher.submit(replace(new, thread=thread, claimant=None))
+        return new, draft, request
 
-    async def create_batch(
-        self, caller: Caller, requests: Sequence[tuple[str | None, RunRequest]]
-    ) -> list[Run]:
-        page_of(self._resources.settings.limits, len(requests))
-        for assistant_id in {request.assistant_id for _, request in requests}:
-            await self._assistants.get_for_use(caller, assistant_id)
-        for thread_id in {
-            thread_id for thread_id, request in requests if thread_id and request.if_not_exists == "reject"
-        }:
-            await self._threads.get(caller, thread_id)
-        for _, request in requests:
-            mirrored(request.config, request.context)
-            await self.webhooks.admit(request.webhook)
-            await self._resources.guards.check_input(request.input, request.command)
-        if cap := self._cap:
-            owner = caller.user.identity
-            await self._database.read(lambda c: quota.require_room(c, owner, cap, len(requests)))
-        return await asyncio.gather(
-            *(self.create(caller, thread_id, request) for thread_id, request in requests)
-        )
+    async def _with_thread(self, caller: Caller, new: NewRun, draft: Run, request: RunRequest) -> NewRun:
+        """The thread gets what the auth handler has stamped on the run, as on the caller's other resources."""
+        if draft.spec.temporary:
+            thread = self._threads.new_record(caller, new.thread_id, draft.metadata)
+        else:
+            given = request.metadata or {}
+            stamps = {key: item for key, item in draft.metadata.items() if given.get(key) != item}
+            thread = await self._threads.authorized_record(
+                caller, ThreadCreate(thread_id=new.thread_id, metadata=stamps)
+            )
+        return replace(new, thread=thread, claimant=None)
 
     def _spec(self, request: RunRequest, stateless: bool, modes: Sequence[str], whole_state: bool) -> RunSpec:
         config, context = mirrored(request.config, request.context)

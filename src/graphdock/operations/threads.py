@@ -12,7 +12,7 @@ from graphdock.auth.caller import Caller
 from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
-from graphdock.errors import Conflict, NotFound, Unreadable
+from graphdock.errors import Conflict, Invalid, NotFound, Unreadable
 from graphdock.operations.requests import ThreadCreate, ThreadFilter, ThreadSearch, ThreadUpdate, Ttl
 from graphdock.operations.rules import check_id, page_of
 from graphdock.records import SECOND, Page, Result, Thread, new_id, now
@@ -59,6 +59,10 @@ class Threads:
         default = self._resources.settings.checkpointer.ttl
         minutes = (ttl and ttl.ttl) or (default and default.default_ttl)
         if not minutes:
+            if ttl and ttl.strategy:
+                raise Invalid(
+                    "ttl: a strategy needs `ttl`, in minutes, unless checkpointer.ttl sets a default."
+                )
             return {}
         strategy = (ttl and ttl.strategy) or (default.strategy if default else "delete")
         return {

@@ -101,6 +101,16 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
     return [answers[new.run_id] for new in batch]
 
 
+async def admit_all(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted]:
+    """As `admit`, but one refusal undoes them all."""
+    admitted = []
+    for answer in await admit(connection, batch):
+        if isinstance(answer, Exception):
+            raise answer
+        admitted.append(answer)
+    return admitted
+
+
 async def _place(
     connection: Connection, new: NewRun, assistant: Assistant, thread: Thread, unstored: Counter[str]
 ) -> Admitted:
