@@ -208,12 +208,19 @@ class Hub:
     async def poll(self) -> None:
         """Notice what other instances have stored, with one query for all listeners."""
         while self._shared:
-            remote = {thread_id: feed for thread_id, feed in self._feeds.items() if feed.live is None}
+            # Beside a run that executes here, a marked feed may have a listener who waits for another run.
+            remote = {
+                thread_id: feed
+                for thread_id, feed in self._feeds.items()
+                if feed.live is None or (feed.marked_at is not None and feed.listeners)
+            }
             if remote:
                 with suppress(DatabaseUnavailable):
                     await self._poll_once(remote)
             # Without a broker, a stream from another instance would otherwise arrive a second at a time.
-            busy = not self._wakeups.connected and any(feed.head and feed.head[0] for feed in remote.values())
+            busy = not self._wakeups.connected and any(
+                feed.live is None and feed.head and feed.head[0] for feed in remote.values()
+            )
             await asyncio.sleep(min(_BUSY_POLL_S, self._poll_s))
             if not busy:
                 with suppress(TimeoutError):

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -65,6 +66,13 @@ class _Connection(Connection):
         await self._raw.execute(_translate(sql, self._schema), timeout=self._timeout)
 
 
+@dataclass(slots=True)
+class _Doubt:
+    """What a transaction's failed tries leave open."""
+
+    commit_sent: bool = False
+
+
 class PostgresDatabase(Database):
     dialect = "postgres"
     driver_error = asyncpg.PostgresError
@@ -118,10 +126,10 @@ class PostgresDatabase(Database):
         return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
 
     async def _persist(self, work: Work[T], begin: str | None, timeout: float) -> T:
-        failures, give_up = 0, 0.0
+        failures, give_up, doubt = 0, 0.0, _Doubt()
         while True:
             try:
-                return await self._try(work, begin, timeout, repeated=failures > 0)
+                return await self._try(work, begin, timeout, doubt)
             except (asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched, *_NETWORK) as error:
                 self._raise_unless_passing(error)
                 give_up = give_up or time.monotonic() + self._patience_s
@@ -139,6 +147,8 @@ class PostgresDatabase(Database):
             self._arguments["statement_cache_size"] = 0
         elif state in ("22021", "22P05"):
             raise Invalid("Names, ids and metadata cannot contain the character U+0000.") from error
+        elif state == "54000":
+            raise Invalid("An id or a checkpoint's namespace is too long for PostgreSQL to index.") from error
         elif state.startswith(("53100", "58030")):
             raise DatabaseUnavailable(
                 "The database cannot be written: its disk is full or failing."
@@ -146,16 +156,21 @@ class PostgresDatabase(Database):
         elif state and not state.startswith(_PASSING):
             raise error
 
-    async def _try(self, work: Work[T], begin: str | None, timeout: float, repeated: bool) -> T:
+    async def _try(self, work: Work[T], begin: str | None, timeout: float, doubt: _Doubt) -> T:
         # asyncpg's own pool spends a task on each release, which costs as much as a short query.
         async with self._slots:
-            raw = self._idle.pop() if self._idle else await self._connect()
+            try:
+                raw = self._idle.pop() if self._idle else await self._connect()
+            except (
+                asyncpg.PostgresError
+            ) as error:  # it worked at start-up, so whatever the reason, it may pass
+                raise ConnectionError(str(error)) from error
             reusable = False
             try:
                 if begin:
                     await raw.execute(begin, timeout=timeout)
                 try:
-                    result = await work(_Connection(raw, self, timeout, repeated))
+                    result = await work(_Connection(raw, self, timeout, doubt.commit_sent))
                 except _NETWORK:
                     raise
                 except Exception as error:
@@ -165,6 +180,7 @@ class PostgresDatabase(Database):
                         reusable = True
                     raise
                 if begin:
+                    doubt.commit_sent = True
                     await raw.execute("COMMIT", timeout=timeout)
                 reusable = True
                 return result
