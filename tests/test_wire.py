@@ -1,6 +1,8 @@
 import dataclasses
 import enum
+import gc
 import json
+import weakref
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -95,3 +97,13 @@ def test_nesting_is_allowed_up_to_the_limit_and_no_further():
     assert wire.parse(b"[[[1]]]", 3) == [[[1]]]
     with pytest.raises(Invalid, match="MAX_JSON_DEPTH"):
         wire.parse(b'[[{"a":[]}]]', 3)
+
+
+def test_classes_that_a_factory_makes_for_each_run_are_not_kept_for_ever():
+    kinds = weakref.WeakSet()
+    for _ in range(3000):
+        kinds.add(kind := type("Made", (), {}))
+        wire.dumps(kind())
+    gc.collect()
+
+    assert len(kinds) < 2000

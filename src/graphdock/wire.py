@@ -5,7 +5,7 @@ import dataclasses
 from collections import deque
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -79,7 +79,7 @@ def _interrupt(value: Any) -> Json:
     return {name: item for name, item in fields.items() if item is not None or name == "value"}
 
 
-@cache
+@lru_cache(maxsize=1024)  # bounded, because a factory may make new classes for each run
 def _converter(kind: type) -> Callable[[Any], Any]:
     name = f"{kind.__module__}.{kind.__qualname__}"
     if name == "graphdock.auth.caller.User":

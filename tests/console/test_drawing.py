@@ -14,7 +14,23 @@ from graphdock.storage.activity import Bucket
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 PIECES = [*"*_`[]()<>!#|-\n \t\\&\0é", "```py\n", "~~", "1. ", "http://a", "<b>", "\n|a|b|\n|:-|-:|\n", "x"]
 TAGS = {
-    *"p ul ol li blockquote em strong s code span br hr a img pre".split(),
+    *[
+        "p",
+        "ul",
+        "ol",
+        "li",
+        "blockquote",
+        "em",
+        "strong",
+        "s",
+        "code",
+        "span",
+        "br",
+        "hr",
+        "a",
+        "img",
+        "pre",
+    ],
     *(f"h{n}" for n in range(1, 7)),
 }
 TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}

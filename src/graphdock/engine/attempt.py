@@ -34,6 +34,7 @@ from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.saver import ThreadSaver
 from graphdock.storage.progress import Progress, Receipt
+from graphdock.telemetry.secrets import secrets_of
 from graphdock.wire import Json
 
 log = structlog.get_logger(__name__)
@@ -65,12 +66,14 @@ class Attempt:
         self._ledger = Ledger(resources.database, claim.thread, run.run_id)
         self._live = resources.hub.open_live(run, claim.thread.epoch)
         self._journal = Journal(resources, batcher, run, self._ledger, self._live, self._heed)
-        self._stop_reason: StopReason | None = run.cancel
+        self._stop_reason: StopReason | None = None
         self._cancellable: asyncio.Task[Any] | None = None
         self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._settling = False
         self._screening = Screening(resources.guards.output, self._emit) if resources.guards.output else None
         self._emit_part = self._screening.screen.hold if self._screening else self._emit
+        if run.cancel:
+            self.stop(run.cancel)
 
     def stop(self, reason: StopReason) -> None:
         # The first reason wins: a shutdown must not requeue a run that its user cancelled.
@@ -131,7 +134,7 @@ class Attempt:
                 store=self._resources.store,
             ) as graph:
                 outcome = await self._execute_graph(graph, watch.named(config), context)
-        except (Exception, asyncio.CancelledError, SystemExit) as error:
+        except BaseException as error:
             if outcome is None:
                 outcome = self._interrupted_by(error)
             elif isinstance(error, Exception):
@@ -147,9 +150,10 @@ class Attempt:
             resources.serde,
             on_write=self._journal.state_added,
             secret_keys=run_config.secret_keys(run),
+            hide=self._hide,
             screen=self._screening.screen.check_state if self._screening else None,
         )
-        graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit_part)
+        graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit_part, self._hide)
         outcome = Outcome("success")
         try:
             if self._stop_reason:
@@ -162,7 +166,7 @@ class Attempt:
                     typed_context(shared.context_schema, context)
                 with self._tracing():
                     await self._stream(graph, start, fit_context(shared, context), parts)
-        except (Exception, asyncio.CancelledError, SystemExit) as error:
+        except BaseException as error:
             outcome = self._interrupted_by(error)
             # LangGraph hands over the task that is still saving, if its own wait for that was cancelled.
             if saving := [task for task in error.args if isinstance(task, asyncio.Task)]:
@@ -247,7 +251,11 @@ class Attempt:
         if self.run.private["context"]:
             error = unquoted(error)
         log.error("The run failed", exc_info=error)
-        return Outcome("error", error=describe(error))
+        described = describe(error)
+        return Outcome("error", error=described | {"message": self._hide(described["message"])})
+
+    def _hide(self, text: str) -> str:
+        return str(secrets_of(self.run).hide(text))
 
     def _stopped(self) -> Outcome:
         match self._stop_reason:
@@ -264,14 +272,15 @@ class Attempt:
     async def _settle(self, outcome: Outcome) -> tuple[Receipt, list[Event], Result | None]:
         await self._journal.close()
         try:
-            return await self._store(outcome, with_state=self._stop_reason != "unstorable")
+            if self._stop_reason != "unstorable":
+                return await self._store(outcome, with_state=True)
         except Exception as error:
             log.error("The run's state cannot be stored", exc_info=error)
-            return await self._store(_unstorable(), with_state=False)
+        return await self._store(_unstorable(), with_state=False)
 
     async def _store(self, outcome: Outcome, with_state: bool) -> tuple[Receipt, list[Event], Result | None]:
         run, live = self.run, self._live
-        ending = to_ending(outcome, run, self._ledger, self._resources.serde)
+        ending = to_ending(outcome, run, self._ledger, self._resources.serde, self._last_state)
         if outcome.status == "pending":
             self._stored = (outcome, await self._journal.save(ending))
             return self._stored[1], [], None

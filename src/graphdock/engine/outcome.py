@@ -91,7 +91,9 @@ def _whole_state(graph: Any, keys: Any, parts: Parts, saver: ThreadSaver) -> Any
     return parts.values if values.keys() == parts.values.keys() else values
 
 
-def to_ending(outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProtocol) -> Ending:
+def to_ending(
+    outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProtocol, last_state: bytes | None
+) -> Ending:
     ending = Ending(outcome.status, outcome.cancel, outcome.thread_status())
     if outcome.status == "pending":
         return ending
@@ -106,4 +108,6 @@ def to_ending(outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProto
             ending.output if same else results.pack(ledger, serde, replace(state, error=outcome.error))
         )
         ending.scalars = results.scalars(ledger, state.values)
+    elif not run.spec.temporary:
+        ending.state = results.with_error(ledger, last_state or ending.output, outcome.error)
     return ending

@@ -21,7 +21,9 @@ _OURS = ("events", "dispatch", "lifecycle")
 class Parts:
     """Records the modes that a run asked for, and notes what settling it needs."""
 
-    def __init__(self, spec: RunSpec, emit: Emit) -> None:
+    def __init__(self, spec: RunSpec, emit: Emit, hide: Callable[[str], str]) -> None:
+        """`hide` takes the run's secrets out of the text of an error."""
+        self._hide = hide
         self.recorded = {"messages" if mode == "messages-tuple" else mode for mode in spec.stream_mode}
         self._lifecycle = Lifecycle() if "lifecycle" in self.recorded else None
         needed = {"values", "updates", "tasks"} if self._lifecycle else {"values", "updates"}
@@ -40,7 +42,7 @@ class Parts:
         namespace, mode, payload = part if self.subgraphs else _ROOT + part
         if self._lifecycle:
             for path, change in self._lifecycle.changes(namespace, payload) if mode == "tasks" else ():
-                self._emit("lifecycle", path, wire.dumps(change))
+                self._emit("lifecycle", path, wire.dumps(self._discreet(change)))
             if namespace and not self._records_subgraphs:
                 return str(mode)
         if mode == "messages":
@@ -57,6 +59,12 @@ class Parts:
             payload = checkpoint_event(payload)
         elif mode == "debug" and payload["type"] == "checkpoint":
             payload = payload | {"payload": checkpoint_event(payload["payload"])}
+        elif mode == "debug":
+            payload = payload | {"payload": self._discreet(payload["payload"])}
+        elif mode == "tasks":
+            payload = self._discreet(payload)
+        elif mode == "tools" and payload.get("event") == "tool-error":
+            payload = payload | {"message": self._hide(payload["message"])}
         if mode in self.recorded:
             self._emit(mode, namespace, wire.dumps(payload))
         return str(mode)
@@ -65,8 +73,18 @@ class Parts:
         """An item of `astream_events`, among which the root's own chunks are the parts of the other modes."""
         if event["event"] == "on_chain_stream" and not event["parent_ids"]:
             return self.take(event["data"]["chunk"])
+        if event["event"].endswith("_error"):
+            event = event | {"data": self._discreet(event["data"])}
         self._emit("events", (), wire.dumps(event))
         return "events"
+
+    def _discreet(self, payload: dict[str, Any]) -> dict[str, Any]:
+        if payload.get("error") is None:
+            return payload
+        error = wire.plain(payload["error"])
+        if isinstance(error, dict):
+            return payload | {"error": error | {"message": self._hide(error["message"])}}
+        return payload | {"error": self._hide(error)}
 
 
 class Dispatches(BaseCallbackHandler):

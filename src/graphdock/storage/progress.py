@@ -137,7 +137,7 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
         f"{advance}, active = $5, rest_status = COALESCE($6, rest_status), "
         "status = CASE WHEN $5 > 0 THEN 'busy' ELSE COALESCE($6, rest_status) END, updated_at = $7, "
         "state_updated_at = CASE WHEN $8::bytea IS NULL THEN state_updated_at ELSE $7 END, "
-        "state = COALESCE($8, state), scalars = CASE WHEN $8::bytea IS NULL THEN scalars ELSE $9 END "
+        "state = COALESCE($8, state), scalars = COALESCE($9, scalars) "
         "WHERE thread_id = $1",
         freed,
     )

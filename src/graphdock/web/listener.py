@@ -56,8 +56,8 @@ def listen(
     loop = _new_loop()
     main = loop.create_task(_serve(_Uvicorn(config), running, sockets, on_ready))
     while not main.done():
-        # `sys.exit()` in a node stops the loop. It should only fail that node's run.
-        with suppress(SystemExit):
+        # A node that raises one of these stops the loop. It should only fail that node's run.
+        with suppress(SystemExit, KeyboardInterrupt):
             loop.run_until_complete(main)
     main.result()
     _exit_despite_threads()

@@ -24,9 +24,7 @@ def pack(ledger: Ledger, serde: SerializerProtocol, result: Result, *, share: bo
         packed = Packer(ledger.items, serde, codec.encode_for_display).pack(result.values, "")
     else:
         packed = codec.encode_for_display(result.values, serde)
-    return ledger.database.blobs.seal(
-        ormsgpack.packb((packed, wire.dumps((result.interrupts, result.error, result.ending))))
-    )
+    return _seal(ledger, packed, result)
 
 
 async def unpack(
@@ -48,6 +46,12 @@ def error_of(blobs: Blobs, blob: bytes) -> Json | None:
     return error
 
 
+def with_error(ledger: Ledger, blob: bytes, error: Json | None) -> bytes:
+    packed, rest = _open(ledger, blob)
+    interrupts, _, ending = wire.loads(rest)
+    return _seal(ledger, packed, Result(None, interrupts, error, ending))
+
+
 async def learn(ledger: Ledger, blob: bytes | None) -> None:
     """Load the items of a thread's last values, so that its next values share them.
 
@@ -67,14 +71,21 @@ def is_scalar(key: Any, value: Any) -> bool:
 
 
 def scalars(ledger: Ledger, values: Any) -> str | None:
-    if ledger.database.blobs.cipher or not isinstance(values, dict):
+    if ledger.database.blobs.cipher:
         return None
+    if not isinstance(values, dict):
+        return "{}"
     shown = {
         key: value if isinstance(value, list | dict | str) else wire.plain(value)
         for key, value in values.items()
     }
     shown |= {key: str.__str__(value) for key, value in values.items() if isinstance(value, str)}
     return json_text({key: value for key, value in shown.items() if is_scalar(key, value)})
+
+
+def _seal(ledger: Ledger, packed: Packed, result: Result) -> bytes:
+    rest = wire.dumps((result.interrupts, result.error, result.ending))
+    return ledger.database.blobs.seal(ormsgpack.packb((packed, rest)))
 
 
 def _open(ledger: Ledger, blob: bytes) -> tuple[Packed, bytes]:

@@ -42,10 +42,12 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         *,
         on_write: Callable[[bool], Awaitable[None]] | None = None,
         secret_keys: Collection[str] = (),
+        hide: Callable[[str], str] = str,
         screen: Callable[[Sequence[tuple[str, Any]]], Awaitable[None]] | None = None,
     ) -> None:
         """`on_write` is told whether it was a checkpoint. `secret_keys` stay out of checkpoint metadata.
 
+        `hide` takes secrets out of the text of a task's error.
         `screen` sees each channel's new value before it is kept, and refuses it by raising.
         """
         self.serde = serde
@@ -56,6 +58,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self._on_write = on_write
         self._screen = screen
         self._secret_keys = secret_keys
+        self._hide = hide
         self._channels: dict[tuple[str, str], dict[str, Packed]] = {}
         self._loaded_ids: set[str] = set()
         self._written_namespaces: set[str] = set()
@@ -140,7 +143,16 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         if self._screen:
             await self._screen(writes)
         packer = self._packer()
-        values = [(channel, packer.pack(value, channel, True)) for channel, value in writes]
+        values = [
+            # LangGraph's serializer keeps an exception as its `repr` too.
+            (
+                channel,
+                packer.pack(
+                    self._hide(repr(value)) if isinstance(value, BaseException) else value, channel, True
+                ),
+            )
+            for channel, value in writes
+        ]
         self.ledger.add_writes(ns, checkpoint_id or "", task_id, task_path, values)
         self._ancestors.pop((ns, checkpoint_id or ""), None)
         self.written_channels.update(channel for channel, _ in writes)
