@@ -120,7 +120,7 @@ def _from_programs(programs: Path, folder: Path, password: str, port: int) -> It
     if sys.platform != "win32" and os.geteuid() == 0:  # PostgreSQL refuses to run as root
         account = {"user": "nobody", "extra_groups": []}
         shutil.chown(folder, "nobody")
-        # It keeps root's group, so the private data folder need open only to that.
+        # It keeps root's group, so no other user gains access to the data folder.
         folder.parent.chmod(folder.parent.stat().st_mode | stat.S_IXGRP)
 
     def run(program: str, *arguments: str | Path, check: bool = True) -> None:
