@@ -2,6 +2,7 @@
 
 - A bare resume value is sent as `{interrupt_id: value}`, and each answer only until its task has stored it.
   A bare value, or an answer sent again, would answer the next interrupt, which nobody has seen.
+- An answer replaces one that a failed run left, which LangGraph would take first.
 - `input`, `update` and `goto` are sent only until the run has stored them, and its checkpoint only until the run
   has one of its own.
 - LangGraph takes "no input" as leave to pass a breakpoint, so a run that had reached one executes nothing.
@@ -62,6 +63,8 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
         spent = await answered_by(ledger, graph.checkpointer.serde, run.run_id)
         applied = applied or bool(spent)
         resume = {key: answer for key, answer in resume.items() if key not in spent} or _NO_ANSWER
+    if resume and names_interrupts(resume):
+        graph.checkpointer.answering.update(resume)
     if applied:
         return Start(None if resume is None else Command(resume=resume), config)
     strict = {STRICT_RESUME: True} if spec.strict_resume else {}

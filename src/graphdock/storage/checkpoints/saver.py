@@ -21,7 +21,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from graphdock.storage.checkpoints import codec, private
+from graphdock.storage.checkpoints import answers, codec, private
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.packing import TRANSCRIPT, Packed, Packer, references, spans, to_ranges
 from graphdock.storage.checkpoints.tables import Selection, Stored
@@ -55,6 +55,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self.newest: dict[str, Checkpoint] = {}
         """The root graph's last checkpoint that was put, under the key ``""``."""
         self.written_channels: set[str] = set()
+        self.answering: set[str] = set()
+        """The ids of the interrupts that the attempt answers."""
         self._on_write = on_write
         self._screen = screen
         self._secret_keys = secret_keys
@@ -220,6 +222,10 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         return await self._tuples(matches[:limit])
 
     async def _tuples(self, found: Sequence[Stored]) -> builtins.list[CheckpointTuple]:
+        for stored in found if self.answering else ():
+            stored.writes += await answers.withdrawals(
+                self.ledger, self._packer(), stored.writes, self.answering
+            )
         writes = [_effective_writes(stored) for stored in found]
         await self.ledger.load(
             [*(p for c in found for p in c.channels.values()), *(w[2] for each in writes for w in each)]
