@@ -105,6 +105,11 @@ class RunSpec:
     """The run's thread goes when the run ends."""
     langsmith_tracer: Json | None = None
 
+    @classmethod
+    def stored(cls, fields: Json) -> "RunSpec":
+        """While a deployment rolls, a later release may have stored more. One such run must not stop the queue."""
+        return cls(**{name: value for name, value in fields.items() if name in cls.__dataclass_fields__})
+
 
 @dataclass(slots=True)
 class Run:

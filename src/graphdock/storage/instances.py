@@ -8,7 +8,7 @@ _KEEP_SILENT = 3600 * SECOND
 
 async def beat(connection: Connection, instance_id: str, role: str) -> None:
     await connection.run(
-        "INSERT INTO gd.instances VALUES ($1, $2, {now}, {now}) "
+        "INSERT INTO gd.instances (instance_id, role, started_at, seen_at) VALUES ($1, $2, {now}, {now}) "
         "ON CONFLICT (instance_id) DO UPDATE SET seen_at = excluded.seen_at",
         instance_id,
         role,

@@ -60,7 +60,9 @@ async def relabel(
             added += ((label, thread.thread_id) for label in new - old)
             removed += ((label, thread.thread_id) for label in old - new)
     await connection.many("DELETE FROM gd.thread_labels WHERE label = $1 AND thread_id = $2", removed)
-    await connection.many("INSERT INTO gd.thread_labels VALUES ($1, $2) ON CONFLICT DO NOTHING", added)
+    await connection.many(
+        "INSERT INTO gd.thread_labels (label, thread_id) VALUES ($1, $2) ON CONFLICT DO NOTHING", added
+    )
 
 
 async def candidates(connection: Connection, condition: Filter) -> Candidates | None:

@@ -23,7 +23,7 @@ def from_row(connection: Connection, row: Row) -> Run:
     blobs = connection.blobs
     decoded: Row = (
         wire.loads(metadata),
-        RunSpec(**blobs.open_json(spec)),
+        RunSpec.stored(blobs.open_json(spec)),
         blobs.open_json(private) if private else {},
     )
     return Run(*plain, *decoded)

@@ -30,7 +30,8 @@ class Delivery(NamedTuple):
 async def enqueue(connection: Connection, ended: Sequence[Run]) -> None:
     """The runs' items must be stored by now."""
     await connection.many(
-        "INSERT INTO gd.webhooks VALUES ($1, $2, 0, {now}, $3) ON CONFLICT DO NOTHING",
+        "INSERT INTO gd.webhooks (run_id, is_local, tries, due_at, data) VALUES ($1, $2, 0, {now}, $3) "
+        "ON CONFLICT DO NOTHING",
         [
             (run.run_id, run.spec.webhook.startswith("/"), await _snapshot(connection, run))
             for run in ended
@@ -60,7 +61,7 @@ async def _snapshot(connection: Connection, run: Run) -> bytes:
 async def contents(database: Database, serde: SerializerProtocol, delivery: Delivery) -> tuple[Run, Result]:
     record, is_own, output, items = ormsgpack.unpackb(database.blobs.open(delivery.data))
     fields = wire.loads(record)
-    run = Run(**fields | {"spec": RunSpec(**fields["spec"]), "output": output if is_own else None})
+    run = Run(**fields | {"spec": RunSpec.stored(fields["spec"]), "output": output if is_own else None})
     ledger = Ledger(database, Thread(run.thread_id, run.owner, 0, 0, 0))
     ledger.items.learn(dict(items))
     result = await results.unpack(ledger, serde, output)
