@@ -25,8 +25,14 @@ class Scheduler:
         self._operations = operations
 
     async def run(self) -> None:
-        due_in, at_once = partial(self._database.read, crons.next_due_in), _BATCHES_AT_ONCE * self._batch_size
-        await Worker(due_in, self._claim, self._tick, at_once, self._operations.changed, _POLL_S).run()
+        await Worker(
+            due_in=partial(self._database.read, crons.next_due_in),
+            claim=self._claim,
+            do=self._tick,
+            at_once=_BATCHES_AT_ONCE * self._batch_size,
+            woken=self._operations.changed,
+            poll_s=_POLL_S,
+        ).run()
 
     async def _claim(self, room: int) -> list[tuple[Cron, int]]:
         # All batches come before any run, because runs that execute would make the later ones late.

@@ -49,9 +49,14 @@ class Deliverer:
         )
 
     async def run(self) -> None:
-        due_in = partial(self._database.read, partial(webhooks.next_due_in, local=self._local))
-        poll_s = self._resources.settings.engine.poll_s
-        await Worker(due_in, self._claim, self._deliver, _AT_ONCE, self._woken, poll_s).run()
+        await Worker(
+            due_in=partial(self._database.read, partial(webhooks.next_due_in, local=self._local)),
+            claim=self._claim,
+            do=self._deliver,
+            at_once=_AT_ONCE,
+            woken=self._woken,
+            poll_s=self._resources.settings.engine.poll_s,
+        ).run()
 
     async def _claim(self, room: int) -> list[Delivery]:
         return await self._database.write(

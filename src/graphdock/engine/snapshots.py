@@ -41,7 +41,16 @@ def to_state(snapshot: StateSnapshot) -> Json:
 
 def empty_state(thread_id: str) -> Json:
     return to_state(
-        StateSnapshot({}, (), {"configurable": {"thread_id": thread_id}}, None, None, None, (), ())
+        StateSnapshot(
+            values={},
+            next=(),
+            config={"configurable": {"thread_id": thread_id}},
+            metadata=None,
+            created_at=None,
+            parent_config=None,
+            tasks=(),
+            interrupts=(),
+        )
     )
 
 

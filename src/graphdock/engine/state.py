@@ -82,7 +82,15 @@ class States:
         rows = log.to_rows(resources.database.blobs, base.thread_id, [event])
         scalars = results.scalars(ledger, snapshot.values)
         status: Any = "interrupted" if snapshot.next else "idle"
-        edit = threads.Edit(base, ledger.take(), state, scalars, status, event.position, now())
+        edit = threads.Edit(
+            base,
+            draft=ledger.take(),
+            state=state,
+            scalars=scalars,
+            status=status,
+            logged=event.position,
+            at=now(),
+        )
         if not await resources.database.write(partial(_store, edit=edit, events=rows)):
             return None
         resources.hub.announce(base.thread_id)

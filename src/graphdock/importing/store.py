@@ -104,7 +104,12 @@ def _unit_vectors(job: Job, item: Item) -> list[Any] | None:
 def _row(job: Job, item: Item, indexed: bool) -> Row:
     blobs, index = job.database.blobs, job.store.index
     return (
-        *(*item.address, item.created_at, item.updated_at, item.ttl, item.expires_at, item.fields),
+        *item.address,
+        item.created_at,
+        item.updated_at,
+        item.ttl,
+        item.expires_at,
+        item.fields,
         index.mark if index and indexed else 0,
         None if blobs.cipher else filters.scalars(item.value),
         blobs.seal_json(item.value),

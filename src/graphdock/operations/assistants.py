@@ -37,17 +37,17 @@ class Assistants:
         moment, graphs = now(), self._graphs
         defaults = [
             Assistant(
-                default_assistant_id(id_),
-                None,
-                1,
-                id_,
-                id_,
-                graphs.description(id_),
-                moment - n,
-                moment,
-                {"created_by": "system"},
-                {},
-                {},
+                assistant_id=default_assistant_id(id_),
+                owner=None,
+                version=1,
+                graph_id=id_,
+                name=id_,
+                description=graphs.description(id_),
+                created_at=moment - n,
+                updated_at=moment,
+                metadata={"created_by": "system"},
+                config={},
+                context={},
             )
             for n, id_ in enumerate(graphs.ids)
         ]
@@ -84,15 +84,17 @@ class Assistants:
         self._require_graph(request.graph_id)
         moment = now()
         assistant = Assistant(
-            *(
-                assistant_id,
-                caller.user.identity,
-                1,
-                request.graph_id,
-                request.name or "Untitled",
-                request.description,
-            ),
-            *(moment, moment, value["metadata"] or {}, value["config"] or {}, value["context"] or {}),
+            assistant_id=assistant_id,
+            owner=caller.user.identity,
+            version=1,
+            graph_id=request.graph_id,
+            name=request.name or "Untitled",
+            description=request.description,
+            created_at=moment,
+            updated_at=moment,
+            metadata=value["metadata"] or {},
+            config=value["config"] or {},
+            context=value["context"] or {},
         )
         if assistant_id not in self._graphs and await self._database.write(
             partial(assistants.insert_if_absent, assistant=assistant)
@@ -217,11 +219,11 @@ class Assistants:
         scope = await self._authorizer.authorize(caller, "assistants", "search", value)
         return assistants.Query(
             scope,
-            list(self._graphs.ids),
-            value["metadata"],
-            value["graph_id"],
-            value["name"],
-            value["description"],
+            graph_ids=list(self._graphs.ids),
+            metadata=value["metadata"],
+            graph_id=value["graph_id"],
+            name=value["name"],
+            description=value["description"],
         )
 
     def _require_graph(self, graph_id: str) -> None:

@@ -69,10 +69,25 @@ class Crons:
             "metadata": request.metadata or {},
             "payload": request.payload() | {"assistant_id": assistant.assistant_id},
         }
-        ids = (value["cron_id"], assistant.assistant_id, thread_id, caller.user.identity)
+        cron_id = value["cron_id"]  # before the handler, which may not choose it
         await self._authorizer.authorize(caller, "crons", "create", value)
         moment = now()
-        blank = Cron(*ids, "", None, True, None, None, moment, moment, {}, {}, {})
+        blank = Cron(
+            cron_id=cron_id,
+            assistant_id=assistant.assistant_id,
+            thread_id=thread_id,
+            owner=caller.user.identity,
+            schedule="",
+            timezone=None,
+            enabled=True,
+            end_time=None,
+            next_run_date=None,
+            created_at=moment,
+            updated_at=moment,
+            metadata={},
+            payload={},
+            private={},
+        )
         cron = self._changed(blank, caller, request, value)
         await self._vet(cron.payload)
         if thread_id and request.if_not_exists == "create":

@@ -109,5 +109,7 @@ class States:
         if self._graphs.is_factory(graph_id):
             with suppress(NotFound, Refused):
                 assistant = await self._assistants.get_for_use(caller, assistant_id)
-                return state.View(caller, thread, graph_id, assistant_id, assistant.config, assistant.context)
-        return state.View(caller, thread, graph_id, assistant_id, {}, {})
+                return state.View(
+                    caller, thread, graph_id, assistant_id, config=assistant.config, context=assistant.context
+                )
+        return state.View(caller, thread, graph_id, assistant_id, config={}, context={})

@@ -186,7 +186,13 @@ class Threads:
         )
         ids = None if value["ids"] is None else list(map(str, value["ids"]))
         query = threads.Query(
-            scope, value["metadata"], scalars, ids, value["status"], request.text, request.waiting
+            scope,
+            metadata=value["metadata"],
+            scalars=scalars,
+            ids=ids,
+            status=value["status"],
+            text=request.text,
+            waiting=request.waiting,
         )
         return query, {key: item for key, item in values.items() if key not in scalars}
 

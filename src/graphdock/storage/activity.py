@@ -155,7 +155,9 @@ async def _buckets_of_threads(
         f"SELECT r.updated_at, r.updated_at - r.started_at, {_FAILED} FROM gd.runs r "
         f"WHERE r.thread_id = ANY($1) AND r.status || '' NOT IN {UNFINISHED} "
         "AND r.updated_at >= $2 AND r.updated_at < $3",
-        *(thread_ids, starts.start, starts.stop),
+        thread_ids,
+        starts.start,
+        starts.stop,
     )
     for ended_at, latency, failed in rows:
         bucket = found[(ended_at - starts.start) // starts.step]

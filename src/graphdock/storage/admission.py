@@ -135,11 +135,9 @@ async def _place(
         thread.epoch += 1
     thread.active += 1
     thread.status = "busy"
-    if (thread.metadata.get("graph_id"), thread.metadata.get("assistant_id")) != (
-        run.graph_id,
-        run.assistant_id,
-    ):
-        thread.metadata = thread.metadata | {"graph_id": run.graph_id, "assistant_id": run.assistant_id}
+    metadata = thread.metadata
+    if metadata.get("graph_id") != run.graph_id or metadata.get("assistant_id") != run.assistant_id:
+        thread.metadata = metadata | {"graph_id": run.graph_id, "assistant_id": run.assistant_id}
     return Admitted(run, thread, displaced)
 
 
@@ -148,7 +146,9 @@ def _to_row(connection: Connection, new: NewRun, admitted: Admitted) -> Row:
     claimant = new.claimant if run.attempt else None
     return (
         *(getattr(run, name) for name in runs.FIELDS[:-3]),
-        *(json_text(run.metadata), seal(run.spec), seal(run.private)),
+        json_text(run.metadata),
+        seal(run.spec),
+        seal(run.private),
         claimant and claimant.instance_id,
         new.delay,
         new.delay if admitted.thread.active == 1 and not claimant else None,

@@ -59,7 +59,9 @@ def _from_row(connection: Connection, row: Row) -> Cron:
 def to_row(blobs: Blobs, cron: Cron) -> Row:
     return (
         *(getattr(cron, name) for name in FIELDS[:-3]),
-        *(json_text(cron.metadata), blobs.seal_json(cron.payload), blobs.seal_json(cron.private)),
+        json_text(cron.metadata),
+        blobs.seal_json(cron.payload),
+        blobs.seal_json(cron.private),
     )
 
 
@@ -146,6 +148,9 @@ async def pass_tick_if_pending(connection: Connection, cron: Cron, following: in
     passed = await connection.value(
         "UPDATE gd.crons SET next_run_date = $4, due_at = $4 "
         "WHERE cron_id = $1 AND next_run_date = $2 AND updated_at = $3 RETURNING 1",
-        *(cron.cron_id, cron.next_run_date, cron.updated_at, following),
+        cron.cron_id,
+        cron.next_run_date,
+        cron.updated_at,
+        following,
     )
     return bool(passed)

@@ -197,7 +197,11 @@ async def _drop_unstarted(
     await connection.run(
         "UPDATE gd.threads SET active = $2, status = CASE WHEN $2 > 0 THEN 'busy' ELSE rest_status END, epoch = $3, "
         "logged = $4, updated_at = $5 WHERE thread_id = $1",
-        *(thread.thread_id, thread.active, thread.epoch, thread.logged, thread.updated_at),
+        thread.thread_id,
+        thread.active,
+        thread.epoch,
+        thread.logged,
+        thread.updated_at,
     )
     if any(run.spec.temporary for run in dropped):
         await retire(connection, [thread])

@@ -1,7 +1,7 @@
 """The table `threads`. Whoever changes a thread's runs or checkpoints locks its row first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
 from graphdock import wire
@@ -14,23 +14,7 @@ from graphdock.storage.database import Connection, Row, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
-_FIELDS = [
-    "thread_id",
-    "owner",
-    "created_at",
-    "updated_at",
-    "state_updated_at",
-    "status",
-    "active",
-    "epoch",
-    "logged",
-    "ttl_minutes",
-    "ttl_strategy",
-    "expires_at",
-    "state",
-    "counters",
-    "metadata",
-]
+_FIELDS = [field.name for field in fields(Thread)]
 COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 _DEPENDENT_TABLES = ("runs", "events", "crons")
@@ -100,14 +84,12 @@ async def update(connection: Connection, thread_id: str, scope: Scope, metadata:
     await connection.run(
         "UPDATE gd.threads SET metadata = $2, updated_at = $3, ttl_minutes = $4, ttl_strategy = $5, expires_at = $6 "
         "WHERE thread_id = $1",
-        *(
-            thread_id,
-            json_text(new.metadata),
-            new.updated_at,
-            new.ttl_minutes,
-            new.ttl_strategy,
-            new.expires_at,
-        ),
+        thread_id,
+        json_text(new.metadata),
+        new.updated_at,
+        new.ttl_minutes,
+        new.ttl_strategy,
+        new.expires_at,
     )
     await labels.relabel(connection, [(old, old.metadata, new.metadata)])
     return new
@@ -188,8 +170,14 @@ async def apply_edit_if_unchanged(connection: Connection, edit: Edit) -> bool:
     await connection.run(
         "UPDATE gd.threads SET epoch = epoch + 1, counters = COALESCE($2, counters), state = $3, scalars = $4, "
         "status = $5, rest_status = $5, logged = $6, state_updated_at = $7, updated_at = $8 WHERE thread_id = $1",
-        *(thread.thread_id, edit.draft and edit.draft.counters, edit.state, edit.scalars),
-        *(edit.status, edit.logged, edit.at, tick(thread)),
+        thread.thread_id,
+        edit.draft and edit.draft.counters,
+        edit.state,
+        edit.scalars,
+        edit.status,
+        edit.logged,
+        edit.at,
+        tick(thread),
     )
     return True
 

@@ -66,7 +66,9 @@ def thread_rows(
         Table("runs", (*runs.FIELDS[:-3], "metadata", "spec", "not_before")): [
             (
                 *(getattr(run, name) for name in runs.FIELDS[:-3]),
-                *(json_text(run.metadata), blobs.seal_json(run.spec), run.created_at),
+                json_text(run.metadata),
+                blobs.seal_json(run.spec),
+                run.created_at,
             )
             for run in finished
         ],

@@ -163,7 +163,9 @@ class SemanticIndex:
             locked = await connection.rows(
                 "SELECT namespace, key, updated_at FROM gd.store WHERE (namespace, key) >= ($1, $2) "
                 "AND (namespace, key) <= ($3, $4) AND indexed_as <> $5 ORDER BY namespace, key FOR UPDATE",
-                *(*rows[0][:2], *rows[-1][:2], self.mark),
+                *rows[0][:2],
+                *rows[-1][:2],
+                self.mark,
             )
             unchanged = {(row[0], row[1]): versions[tuple(row)] for row in locked if tuple(row) in versions}
             await connection.many(

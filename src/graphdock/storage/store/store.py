@@ -207,7 +207,9 @@ class DatabaseStore(BaseStore):
         paths = _own_paths(op.index)
         blobs = self._database.blobs
         row = (
-            *(*address, now(), None if op.ttl is None else lifetime(op.ttl)),
+            *address,
+            now(),
+            None if op.ttl is None else lifetime(op.ttl),
             None if paths is None else wire.dumps(paths).decode(),
             self.index.mark if self.index else 0,
             None if blobs.cipher else filters.scalars(value),
