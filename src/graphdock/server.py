@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import structlog
@@ -157,10 +158,10 @@ class Server:
             await prepare(database, migrate=settings.database.migrate_on_startup)
             await self.store.open()
             await self.ops.assistants.register_defaults()
-            if settings.is_idun and settings.database.url and await database.read(idun_tables.awaits_import):
+            if place := await idun_tables.awaiting_import(settings, database):
                 log.warning(
-                    "The database holds conversations of Idun. They are left as they are, and not served "
-                    "until `graphdock import` has brought them over."
+                    f"{place} holds conversations of Idun, which are left as they are. "
+                    "To continue them here, stop the server and run `graphdock import`."
                 )
             await stack.enter_async_context(self.heartbeat.running())
             await self.dispatcher.recover_own()
@@ -177,6 +178,20 @@ class Server:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[openapi.DOCUMENT] = self._document
         await self._app(scope, receive, send)
+
+
+class _TemporaryServer(Server):
+    """An embedded instance whose database goes when it stops. A command's lasts across reloads instead."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._scratch = TemporaryDirectory(prefix="graphdock-")
+        super().__init__(settings.stored_in(Path(self._scratch.name)))
+
+    @asynccontextmanager
+    async def running(self, hurry: asyncio.Event) -> AsyncIterator[None]:
+        with self._scratch:
+            async with super().running(hurry):
+                yield
 
 
 def _custom_app(
@@ -222,7 +237,7 @@ def create_app(config: str | Path | None = None) -> Embedded:
     settings = load_settings(Path(config) if config else None)
     for warning in settings.warnings:
         log.warning(warning)
-    return Embedded(partial(Server, settings))
+    return Embedded(partial(_TemporaryServer if settings.database.temporary else Server, settings))
 
 
 def serve(settings: Settings, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:

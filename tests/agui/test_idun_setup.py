@@ -1,10 +1,13 @@
 """An Idun project's database, secrets and sign-in."""
 
+import subprocess
+import sys
+
 import yaml
 
 from tests.agui.kit import PROJECT, Chat
 from tests.auth.issuer import AUDIENCE, Issuer
-from tests.support import query
+from tests.support import clean_environment, query
 
 
 def test_a_shared_postgresql_is_announced_untouched_and_private_to_each_user(serve, postgres_database):
@@ -38,3 +41,30 @@ def test_a_shared_postgresql_is_announced_untouched_and_private_to_each_user(ser
         assert server.http.get(f"/agent/sessions/{chat.thread}", headers=bob).status_code == 404
         assert server.http.post("/agent/run", json=chat.add("mine").body(), headers=bob).status_code == 404
         assert "private" not in server.http.post("/agent/connect", json=chat.body(), headers=bob).text
+
+
+EMBEDDED = """
+from starlette.testclient import TestClient
+from graphdock import create_app
+
+app = create_app()
+for _ in range(2):
+    with TestClient(app) as client:
+        client.post("/threads", json={})
+        print("threads:", len(client.post("/threads/search", json={}).json()))
+"""
+
+
+def test_an_embedded_app_with_the_memory_checkpointer_keeps_nothing(tmp_path):
+    agent = {
+        "name": "chat",
+        "graph_definition": f"{PROJECT}/agent.py:graph",
+        "checkpointer": {"type": "memory"},
+    }
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"agent": {"config": agent}}))
+    environment = clean_environment() | {"TMPDIR": str(tmp_path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", EMBEDDED], cwd=tmp_path, env=environment, text=True, timeout=90
+    )
+    assert printed.count("threads: 1\n") == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["config.yaml"]

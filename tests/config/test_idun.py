@@ -28,12 +28,9 @@ def test_a_variable_fills_in_the_port_and_port_beats_it(idun):
     assert idun(text, API="9", PORT="10").port == 10
 
 
-def test_an_existing_database_is_neither_used_nor_passed_over_in_silence(idun, folder):
-    assert idun(SQLITE).warnings == ()
+def test_an_existing_database_is_not_used(idun, folder):
     (folder / "chat.db").write_text("theirs")
-    loaded = idun(SQLITE)
-    assert loaded.database.sqlite_path == folder / "chat.graphdock.db"
-    assert "graphdock import" in loaded.warnings[0]
+    assert idun(SQLITE).database.sqlite_path == folder / "chat.graphdock.db"
 
 
 def test_the_checkpointer_chooses_the_database_unless_the_environment_names_postgres(idun):

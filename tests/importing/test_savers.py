@@ -69,11 +69,15 @@ def test_iduns_paused_conversation_resumes_after_an_import_with_no_arguments(
     (project / "aegra.json").unlink()
     write_files(project, {"config.yaml": IDUN % (database.kind, url)})
     before = None if database.url else (project / "chat.db").read_bytes()
+    too_early = serve(config=project / "config.yaml")
+    too_early.stop()
+    assert "run `graphdock import`" in too_early.log
 
     assert Imported(project).counts["Threads"] == (1, 0, 0)
 
     assert database.url or (project / "chat.db").read_bytes() == before
     server = serve(config=project / "config.yaml")
+    assert "graphdock import" not in server.log
     [session] = server.http.get("/agent/sessions").json()
     assert (session["id"], session["preview"]) == ("s1", "cups")
     assert "secret-of-run" not in str(server.client.threads.get_history("s1", limit=99))

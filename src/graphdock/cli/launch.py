@@ -59,9 +59,7 @@ class Launch:
         if self.studio_url:
             changes["studio_url"] = self.studio_url.rstrip("/")
         if settings.database.temporary and self.scratch:
-            changes["database"] = settings.database.model_copy(
-                update={"sqlite_path": self.scratch / "graphdock.db"}
-            )
+            settings = settings.stored_in(self.scratch)
         return settings.model_copy(update=changes)
 
     def _check_certificate(self) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -214,12 +213,6 @@ def _advice(settings: Settings, variables: Mapping[str, str], postgres: bool) ->
         for folder in settings.dependency_folders
         if not folder.exists()
     ]
-    theirs = settings.idun_database
-    if theirs and os.path.isfile(theirs):
-        advice.append(
-            f"{theirs} holds Idun's conversations, and is left as it is. "
-            f"To continue them here, stop the server and run `graphdock import {shlex.quote(theirs)}`."
-        )
     if not settings.graphs:
         advice.append(f"{settings.config_path} names no graphs.")
     if not settings.auth.enabled and not settings.binds_loopback and settings.role != "worker":

@@ -41,7 +41,7 @@ class Database(Variables):
 
     sqlite_path: Path = Path(".graphdock/graphdock.db")
     temporary: bool = False
-    """Idun's `memory` checkpointer: the command keeps the SQLite file only while it runs."""
+    """Idun's `memory` checkpointer: the SQLite file is kept only while the server runs."""
 
     @property
     def schema(self) -> str:  # type: ignore[override]  # pydantic warns of a field by this name

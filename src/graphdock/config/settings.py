@@ -123,3 +123,8 @@ class Settings(ConfigFile, Server):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host.lower() == "localhost"
+
+    def stored_in(self, folder: Path) -> "Settings":
+        """These settings, with the SQLite file in that folder."""
+        database = self.database.model_copy(update={"sqlite_path": folder / "graphdock.db"})
+        return self.model_copy(update={"database": database})
