@@ -157,13 +157,16 @@ def test_a_user_has_only_so_many_crons_that_have_not_ended(client):
 
 
 def test_a_backlog_fires_once_across_instances_even_if_one_dies_with_its_claim(serve, postgres_database):
-    options = {"database": postgres_database, "env": {"CRON_TICK_BATCH_SIZE": "4"}}
+    options = {"database": postgres_database, "env": {"CRON_TICK_BATCH_SIZE": "4", "CRON_ALLOW_SECONDS_SCHEDULE": "false"}}
     doomed, *others = [serve(PROJECT, **options, wait=False) for _ in range(3)]
     for server in (doomed, *others):
         server.wait_ready()
     client = others[0].client_with({"authorization": "ana"})
     for _ in range(30):
         client.crons.create("agent", **YEARLY, on_run_completed="keep")
+    with pytest.raises(httpx.HTTPStatusError, match="CRON_ALLOW_SECONDS_SCHEDULE"):
+        client.crons.create("agent", **EVERY_SECOND)
+    client.crons.create("agent", **YEARLY, end_time=datetime.max)
 
     def sql(text):
         return query(postgres_database.url, text)
@@ -177,6 +180,7 @@ def test_a_backlog_fires_once_across_instances_even_if_one_dies_with_its_claim(s
     for server in others:
         server.signal(SIGSTOP)
     (doomed.folder / "crash").touch()
+    sql("UPDATE graphdock.crons SET end_time = 2 WHERE end_time IS NOT NULL")  # so this one must not fire
     sql("UPDATE graphdock.crons SET next_run_date = 1, due_at = 1")  # decades of ticks were missed
     doomed.wait()
     assert sql("SELECT 1 FROM graphdock.crons WHERE due_at > 1 AND next_run_date = 1")

@@ -108,6 +108,14 @@ async def test_filters_are_typed_and_reach_into_objects(connect, environ):
         assert ("2030-01-09" in repr([tuple(row) for row in rows])) == (not environ)
 
 
+async def test_a_range_includes_its_own_ends_to_the_last_digit(store):
+    chance = random.Random(1)
+    numbers = [chance.uniform(-1, 1) * 10 ** chance.randint(-30, 12) for _ in range(60)] + [0]
+    await store.abatch([PutOp(("n",), repr(number), {"n": number}) for number in numbers])
+    for number in numbers:
+        assert await keys(store, filter={"n": {"$gte": number, "$lte": number}}) == [repr(number)]
+
+
 async def test_a_bad_filter_is_refused_by_name(store):
     for bad in ({"n": {"$near": 1}}, {"n": {"$gt": [1]}}, {"n": {"$gt": 1, "x": 2}}, {"$or": []}):
         with pytest.raises(Invalid, match="filter"):
