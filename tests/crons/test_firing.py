@@ -157,7 +157,10 @@ def test_a_user_has_only_so_many_crons_that_have_not_ended(client):
 
 
 def test_a_backlog_fires_once_across_instances_even_if_one_dies_with_its_claim(serve, postgres_database):
-    options = {"database": postgres_database, "env": {"CRON_TICK_BATCH_SIZE": "4", "CRON_ALLOW_SECONDS_SCHEDULE": "false"}}
+    options = {
+        "database": postgres_database,
+        "env": {"CRON_TICK_BATCH_SIZE": "4", "CRON_ALLOW_SECONDS_SCHEDULE": "false"},
+    }
     doomed, *others = [serve(PROJECT, **options, wait=False) for _ in range(3)]
     for server in (doomed, *others):
         server.wait_ready()
