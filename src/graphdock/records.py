@@ -28,6 +28,15 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def to_datetime(moment: int) -> datetime:
+    return _UNIX_EPOCH + timedelta(microseconds=moment)
+
+
+def from_datetime(when: datetime) -> int:
+    """A time without a zone is in UTC."""
+    return (when.replace(tzinfo=when.tzinfo or UTC) - _UNIX_EPOCH) // timedelta.resolution
+
+
 def iso(moment: int) -> str:
     return (_UNIX_EPOCH + timedelta(microseconds=moment)).isoformat(timespec="microseconds")
 

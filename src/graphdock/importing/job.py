@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from graphdock.config.settings import Settings
 from graphdock.importing.values import Decoder
 from graphdock.project.graphs import Graphs
+from graphdock.records import from_datetime
 from graphdock.storage.database import Database, Row
 from graphdock.storage.imports import target
 from graphdock.storage.store.store import DatabaseStore
@@ -86,4 +87,4 @@ class Job:
 
 def moment(text: str) -> int:
     """An ISO time with its offset, in microseconds since the Unix epoch."""
-    return (datetime.fromisoformat(text) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
+    return from_datetime(datetime.fromisoformat(text))

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from pydantic import ValidationError
@@ -22,7 +21,7 @@ from graphdock.operations.requests import RunRequest, ThreadCreate
 from graphdock.operations.rules import mirrored, page_of
 from graphdock.operations.runs import Runs
 from graphdock.operations.threads import Threads
-from graphdock.records import SECOND, Page, new_id, now
+from graphdock.records import SECOND, Page, from_datetime, new_id, now
 from graphdock.storage import assistants, crons, runs, threads
 from graphdock.storage.crons import Cron
 from graphdock.storage.database import Connection
@@ -179,7 +178,7 @@ class Crons:
             schedule=value["schedule"] or old.schedule,
             timezone=request.timezone or old.timezone,
             enabled=old.enabled if request.enabled is None else request.enabled,
-            end_time=value["end_time"] and _microseconds(value["end_time"]) if sets_end else old.end_time,
+            end_time=value["end_time"] and from_datetime(value["end_time"]) if sets_end else old.end_time,
             updated_at=max(now(), old.updated_at + 1) if old.schedule else old.updated_at,
             metadata=old.metadata | (value["metadata"] or {}),
             payload=payload,
@@ -187,7 +186,7 @@ class Crons:
         )
         if value["schedule"] and schedules.has_seconds(new.schedule) and not self._options.allow_seconds:
             raise Invalid("schedule: six fields are refused while CRON_ALLOW_SECONDS_SCHEDULE is false.")
-        if value["end_time"] and new.end_time != old.end_time and _microseconds(value["end_time"]) < now():
+        if value["end_time"] and new.end_time != old.end_time and from_datetime(value["end_time"]) < now():
             raise Invalid("end_time: it is in the past.")
         # A tick that is due, and about to fire, survives an edit that leaves the timing alone.
         same_timing = (new.schedule, new.timezone) == (old.schedule, old.timezone)
@@ -273,10 +272,3 @@ def _merged_payload(old: Json, changes: Json) -> Json:
     if (changes.get("config") or {}).get("configurable"):
         kept.pop("context", None)
     return kept | changes
-
-
-def _microseconds(moment: datetime) -> int:
-    """A time without a zone is in UTC."""
-    return (
-        moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
-    ) // timedelta.resolution

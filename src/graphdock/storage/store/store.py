@@ -6,7 +6,6 @@ transaction, and then stored all or none.
 
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -28,7 +27,7 @@ from graphdock.auth.namespaces import Namespace
 from graphdock.config.settings import Settings
 from graphdock.config.store import StoreTtl
 from graphdock.errors import Invalid
-from graphdock.records import now
+from graphdock.records import now, to_datetime
 from graphdock.storage.batcher import Batcher
 from graphdock.storage.database import Connection, Database, Row
 from graphdock.storage.lifetimes import lifetime
@@ -39,7 +38,6 @@ from graphdock.storage.store.vectors import Vector
 
 log = structlog.get_logger(__name__)
 
-_UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 _SCAN_PAGE = 500
 
 
@@ -250,6 +248,6 @@ def _fields(stored: Stored, value: Mapping[str, Any]) -> dict[str, Any]:
         "namespace": names.decode(stored.namespace),
         "key": stored.key,
         "value": value,
-        "created_at": _UNIX_EPOCH + timedelta(microseconds=stored.created_at),
-        "updated_at": _UNIX_EPOCH + timedelta(microseconds=stored.updated_at),
+        "created_at": to_datetime(stored.created_at),
+        "updated_at": to_datetime(stored.updated_at),
     }
