@@ -60,5 +60,5 @@ class FromSaver(Origin):
             return
         if source.dialect == "postgres":
             return await copy_store(job, source, langgraph_items(job, source))
-        left = await source.value("SELECT count(*) FROM gd.store")
+        left = await savers.count_store_items(source)
         job.tally.notes["Items left in LangGraph's SQLite store, which is not imported: {}."] += left

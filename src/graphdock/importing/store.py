@@ -59,7 +59,7 @@ async def langgraph_items(job: Job, source: Snapshot) -> AsyncIterator[list[Item
 
 
 async def copy_store(job: Job, source: Snapshot, pages: AsyncIterator[list[Item]]) -> None:
-    total = await source.value("SELECT count(*) FROM gd.store")
+    total = await savers.count_store_items(source)
     async for page in pages:
         live = [item for item in page if item.expires_at is None or item.expires_at > now()]
         job.tally.notes["Store items left out because their time to live was up: {}."] += len(page) - len(

@@ -8,6 +8,7 @@ from graphdock.engine.resources import Resources
 from graphdock.errors import DatabaseUnavailable, Unavailable
 from graphdock.records import Backlog
 from graphdock.storage import backlog
+from graphdock.storage.database import ping
 
 _PING_S = 2
 _START_WAIT_S = 10
@@ -49,7 +50,7 @@ class Health:
     async def _reaches_database(self) -> bool:
         try:
             async with asyncio.timeout(_PING_S):
-                await self._resources.database.read(lambda connection: connection.value("SELECT 1"))
+                await self._resources.database.read(ping)
         except (TimeoutError, DatabaseUnavailable):
             return False
         return True

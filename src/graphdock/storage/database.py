@@ -113,5 +113,9 @@ class Database(ABC):
         return asyncio.run_coroutine_threadsafe(self.on_loop(coroutine), self.loop).result()
 
 
+async def ping(connection: Connection) -> None:
+    await connection.value("SELECT 1")
+
+
 def placeholders(count: int) -> str:
     return ", ".join(f"${n}" for n in range(1, count + 1))

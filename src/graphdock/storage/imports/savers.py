@@ -110,6 +110,11 @@ def _writes(source: Snapshot) -> str:
     return "checkpoint_writes" if source.dialect == "postgres" else "writes"
 
 
+async def count_store_items(source: Snapshot) -> int:
+    """graphdock's own table has the same name, so this counts either."""
+    return int(await source.value("SELECT count(*) FROM gd.store"))
+
+
 def store_items(source: Snapshot, size: int) -> AsyncIterator[Sequence[Row]]:
     """Of PostgreSQL's store: prefix, key, the whole row as JSON, and its vectors as text, or None if none are kept."""
     vectors = (
