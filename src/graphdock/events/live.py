@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from operator import itemgetter
 
-from graphdock.events.event import room
+from graphdock.events.positions import room
 from graphdock.records import EPOCH, Event, Result, Run, now
 
 _POSITION = itemgetter(0)

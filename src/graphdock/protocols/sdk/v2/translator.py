@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from graphdock import wire
 from graphdock.engine.parts import INTERRUPT
-from graphdock.events.event import room
+from graphdock.events.positions import room
 from graphdock.protocols.sdk.thread_log import answered_by
 from graphdock.protocols.sdk.v2.blocks import Reply
 from graphdock.records import Event, Run

@@ -1,9 +1,5 @@
 """Positions in a thread's log."""
 
-from graphdock.records import EPOCH, Event
-
-__all__ = ["EPOCH", "Event", "room"]
-
 
 def room(data: bytes) -> int:
     """How many positions an event takes, so that a protocol can number the several events it becomes."""
