@@ -3,6 +3,7 @@ import textwrap
 import uuid
 
 import pytest
+from structlog.testing import capture_logs
 
 from graphdock.auth.authenticator import CALLER, load_auth
 from graphdock.auth.body import replaying
@@ -128,12 +129,11 @@ async def test_a_body_that_the_handler_read_is_still_there_for_the_route_and_is_
         ("import fastapi; raise fastapi.HTTPException(429, {'a': 1})", 429),
     ],
 )
-async def test_whatever_is_not_a_user_is_refused_and_the_token_is_not_shown(load, caplog, body, status):
-    caplog.set_level("DEBUG")
-    with pytest.raises(Refused) as caught:
+async def test_whatever_is_not_a_user_is_refused_and_the_token_is_not_shown(load, body, status):
+    with capture_logs() as logs, pytest.raises(Refused) as caught:
         await sign_in(load(handler("authorization", body)))
     assert caught.value.status == status
-    assert "s3cret" not in f"{caught.value} {caplog.text}"
+    assert "s3cret" not in f"{caught.value} {logs}"
 
 
 @pytest.mark.parametrize(
@@ -231,11 +231,11 @@ async def test_handlers_see_studio_as_a_studio_user(load):
 @pytest.mark.parametrize(
     ("name", "scope", "owner"), [("aegra.json", "owner", "ci"), ("langgraph.json", "handlers", None)]
 )
-async def test_the_default_scope_follows_the_files_name_and_is_logged(load, caplog, name, scope, owner):
-    caplog.set_level("INFO")
-    loaded = load("@auth.on\nasync def yes(ctx, value): pass", KEYS, name)
+async def test_the_default_scope_follows_the_files_name_and_is_logged(load, name, scope, owner):
+    with capture_logs() as logs:
+        loaded = load("@auth.on\nasync def yes(ctx, value): pass", KEYS, name)
     assert (await loaded[1].authorize(await sign_in(loaded), "threads", "read", {})).owner == owner
-    assert f'auth.scope is "{scope}"' in caplog.text
+    assert any(f'auth.scope is "{scope}"' in line["event"] for line in logs)
 
 
 async def test_only_the_chosen_headers_are_copied(load):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langgraph_sdk import Auth
+from structlog.testing import capture_logs
 
 from graphdock.auth.authorizer import Authorizer
 from graphdock.auth.caller import ANONYMOUS, Caller, User
@@ -91,11 +92,11 @@ async def test_a_dict_becomes_a_filter(answer, expected):
     ],
     ids=repr,
 )
-async def test_a_no_a_failure_and_an_answer_that_is_not_understood_all_refuse(answer, caplog):
-    with pytest.raises(Refused) as caught:
+async def test_a_no_a_failure_and_an_answer_that_is_not_understood_all_refuse(answer):
+    with capture_logs() as logs, pytest.raises(Refused) as caught:
         await scope_for(answer)
     assert caught.value.status == 403
-    assert "s3cret" not in f"{caught.value} {caplog.text}"
+    assert "s3cret" not in f"{caught.value} {logs}"
 
 
 async def test_an_http_exception_keeps_its_status_text_and_headers():

@@ -1,10 +1,10 @@
 """From a request to its `Caller`. Once `auth` is set, no failure at start or later leaves the server open."""
 
-import logging
 import uuid
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any
 
+import structlog
 from langgraph_sdk import Auth
 
 from graphdock.auth.authorizer import STUDIO_IDENTITY, Authorizer, Handlers
@@ -21,7 +21,7 @@ from graphdock.project.modules import load_object
 if TYPE_CHECKING:
     from graphdock.auth.oidc import OidcVerifier
 
-logger = logging.getLogger(__name__)
+log = structlog.get_logger(__name__)
 
 CALLER = "graphdock.caller"
 """The scope's entry for a caller who is known: set by an in-process call, or by `authenticate` itself."""
@@ -155,14 +155,14 @@ def _check_targets(handlers: Handlers) -> None:
 
 def _log_policy(settings: Settings, handlers: Handlers, studio_origin: str | None) -> None:
     if settings.auth.scope == "handlers":
-        logger.info("auth.scope is \"handlers\": a handler's answer is final, and the rest is its creator's.")
+        log.info("auth.scope is \"handlers\": a handler's answer is final, and the rest is its creator's.")
     else:
-        logger.info('auth.scope is "owner": a resource is its creator\'s, and handlers only narrow that.')
+        log.info('auth.scope is "owner": a resource is its creator\'s, and handlers only narrow that.')
     if studio_origin:
-        logger.info("Studio at %s needs no sign-in. auth.disable_studio_auth changes that.", studio_origin)
+        log.info("Studio at %s needs no sign-in. auth.disable_studio_auth changes that.", studio_origin)
     handled = {action for resource, action in handlers if resource == "store"}
     if handled and "*" not in handled and (rest := _STORE_ACTIONS - handled):
-        logger.warning(
+        log.warning(
             "The store has handlers for %s, which use namespaces as given, but none for %s, which stay under "
             "users/<identity>. Add an @auth.on.store handler so that all actions reach the same items.",
             ", ".join(sorted(handled)),

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
+import structlog
 from langgraph_sdk.auth.types import AuthContext, StudioUser
 
 from graphdock.auth.caller import Caller
@@ -14,7 +15,7 @@ from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Refused
 from graphdock.wire import Json
 
-logger = logging.getLogger(__name__)
+log = structlog.get_logger(__name__)
 
 Handler = Callable[..., Awaitable[Any]]
 Handlers = Mapping[tuple[str, str], Handler]
@@ -153,5 +154,5 @@ def _merged(given: Json, forced: Json) -> Json:
 
 
 def _broken(handler: Handler, gave: str) -> Refused:
-    logger.error("Auth handler %s gave %s.", getattr(handler, "__name__", "?"), gave)
+    log.error("Auth handler %s gave %s.", getattr(handler, "__name__", "?"), gave)
     return Refused("The authorization handler's answer cannot be applied. The server's log says why.")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 from urllib.parse import parse_qsl
 
+import structlog
 from pydantic import BaseModel, ValidationError
 
 from graphdock import wire
@@ -16,7 +17,7 @@ from graphdock.auth.caller import User
 from graphdock.auth.headers import Headers
 from graphdock.errors import ConfigError, Refused, TooLarge
 
-logger = logging.getLogger(__name__)
+log = structlog.get_logger(__name__)
 
 _PARAMETERS = ("request", "headers", "authorization", "method", "path", "path_params", "query_params", "body")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -46,7 +47,7 @@ def log_failure(handler: Callable[..., Any], error: Exception, level: int) -> No
     source = getattr(getattr(inspect.unwrap(handler), "__code__", None), "co_filename", None)
     frame = ([frame for frame in frames if frame.filename == source] or frames)[-1]
     name = getattr(handler, "__name__", type(handler).__name__)
-    logger.log(level, "Auth handler %s raised %s at %s:%s", name, type(error).__name__, *frame[:2])
+    log.log(level, "Auth handler %s raised %s at %s:%s", name, type(error).__name__, *frame[:2])
 
 
 class AuthenticateHandler:
@@ -133,7 +134,7 @@ def _user_from(answer: Any) -> User:
     elif identity is not None and not isinstance(identity, bool):
         fields["identity"] = str(identity)  # a number or a UUID, as the user's database has it
     if not fields.get("identity") or "\x00" in str(fields["identity"]):
-        logger.error("The @auth.authenticate function returned no usable identity.")
+        log.error("The @auth.authenticate function returned no usable identity.")
         raise unauthenticated("Authentication failed.")
     fields["permissions"] = fields.get("permissions") or []
     fields["display_name"] = fields.get("display_name") or fields["identity"]
@@ -141,7 +142,7 @@ def _user_from(answer: Any) -> User:
         return User.model_validate(fields)
     except ValidationError as error:
         faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
-        logger.error("The @auth.authenticate function returned a user that is not valid: %s", faults)
+        log.error("The @auth.authenticate function returned a user that is not valid: %s", faults)
         raise unauthenticated("Authentication failed.") from None
 
 

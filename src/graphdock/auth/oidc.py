@@ -1,7 +1,6 @@
 """Bearer tokens of an OpenID Connect issuer. One counts only under a public key that the issuer publishes."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -9,12 +8,13 @@ from typing import Any
 
 import httpx
 import jwt
+import structlog
 
 from graphdock.auth.caller import User
 from graphdock.auth.handler import unauthenticated
 from graphdock.errors import Refused, Unavailable
 
-logger = logging.getLogger(__name__)
+log = structlog.get_logger(__name__)
 
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _KEYS_GOOD_FOR = 600.0
@@ -56,7 +56,7 @@ class IssuerKeys:
             self._keys = [key for key in keys if key.key_type != "oct" and key.public_key_use != "enc"]
             self._fetched_at = self._clock()
         except Exception as error:  # whatever a failing issuer sends, the keys held so far stay in use
-            logger.warning("Cannot fetch the signing keys through %s: %r", self._discovery_url, error)
+            log.warning("Cannot fetch the signing keys through %s: %r", self._discovery_url, error)
         self._tried_at = self._clock()
 
 
