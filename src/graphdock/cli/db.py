@@ -1,13 +1,12 @@
 """`graphdock db`: the database's schema, and backups."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from graphdock.cli import options
+from graphdock.cli import direct, options
 from graphdock.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -29,26 +28,13 @@ def _remember(
 
 
 def settings_of(context: typer.Context, config: Path | None) -> "Settings":
-    from graphdock.cli.launch import Launch
-    from graphdock.telemetry.logs import configure_logs
-
-    settings = Launch(command="db", config=config or context.obj[0], env_file=context.obj[1]).settings()
-    configure_logs(settings)
-    return settings
+    return direct.start("db", config or context.obj[0], env_file=context.obj[1])
 
 
 def with_database(settings: "Settings", work: Callable[["Database"], Awaitable[T]]) -> T:
     from graphdock.storage.setup import make_database
 
-    async def run() -> T:
-        database = make_database(settings)
-        await database.open()
-        try:
-            return await work(database)
-        finally:
-            await database.close()
-
-    return asyncio.run(run())
+    return direct.while_open(make_database(settings), work)
 
 
 @app.command()

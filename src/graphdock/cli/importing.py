@@ -1,6 +1,5 @@
 """`graphdock import`."""
 
-import re
 import sys
 import time
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from graphdock.cli import options
+from graphdock.cli import direct, options
 from graphdock.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -38,19 +37,25 @@ def import_(
     ] = False,
 ) -> None:
     """Copy threads and all else from Aegra, a LangGraph saver or another graphdock database."""
-    from graphdock.cli.launch import Launch
     from graphdock.importing.job import Request, Tally
     from graphdock.importing.run import run_import
-    from graphdock.telemetry.logs import configure_logs
 
-    settings = Launch(command="import", config=config, env_file=env_file).settings()
-    configure_logs(settings)
+    settings = direct.start("import", config, env_file)
     if settings.database.temporary:
         raise ConfigError("The `memory` checkpointer keeps nothing. Set DATABASE_URL, or choose `sqlite`.")
     place = _place(source or settings.idun_database)
+    request = Request(
+        source=place,
+        schema=schema,
+        dry_run=dry_run,
+        graph=graph,
+        owner=owner,
+        owner_key=owner_key,
+        unprefix_store=unprefix_store,
+    )
     tally = Tally(_Progress())
     try:
-        run_import(settings, Request(place, schema, dry_run, graph, owner, owner_key, unprefix_store), tally)
+        run_import(settings, request, tally)
     except KeyboardInterrupt:
         typer.echo("\nStopped. Run the same command again to go on.", err=True)
         raise typer.Exit(130) from None
@@ -61,11 +66,11 @@ def import_(
 
 
 def _place(source: str | None) -> str | Path:
-    from graphdock.config.database import sqlite_file
+    from graphdock.config.database import is_postgres_url, sqlite_file
 
     if not source:
         raise ConfigError("Name the source: a PostgreSQL URL or a SQLite file.")
-    if re.match(r"(?i)postgres(ql)?(\+\w+)?://", source):
+    if is_postgres_url(source):
         return source
     path = sqlite_file(source, Path.cwd(), "The source") if "://" in source else Path(source).expanduser()
     return path.resolve()

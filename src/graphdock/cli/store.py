@@ -1,11 +1,11 @@
 """`graphdock store`."""
 
-import asyncio
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from graphdock.cli.launch import Launch
+from graphdock.cli import direct
 from graphdock.cli.options import Config, EnvFile
 from graphdock.errors import ConfigError
 
@@ -32,17 +32,18 @@ def reindex(
     from graphdock.project.modules import prepare_imports
     from graphdock.storage.setup import make_database
     from graphdock.storage.store.index import make_index
-    from graphdock.telemetry.logs import configure_logs
 
-    settings = Launch(command="db", config=config, env_file=env_file).settings()
-    configure_logs(settings)
+    settings = direct.start("db", config, env_file)
     prepare_imports(settings)
     install_aliases()
     database = make_database(settings)
     index = make_index(database, settings)
     if index is None:
         raise ConfigError("The config file has no store.index, so there is nothing to embed with.")
-    count = asyncio.run(_reindex(database, index, everything, settings.database.migrate_on_startup))
+    migrate = settings.database.migrate_on_startup
+    count = direct.while_open(
+        database, partial(_reindex, index=index, everything=everything, migrate=migrate)
+    )
     typer.echo(f"Indexed {count:,} item{'s' * (count != 1)}. The store's index is up to date.")
 
 
@@ -52,20 +53,14 @@ async def _reindex(database: "Database", index: "SemanticIndex", everything: boo
 
     from graphdock.storage.setup import prepare
 
-    await database.open()
-    try:
-        await prepare(database, migrate=migrate)
-        total, done = await index.begin_reindex(everything=everything), 0
-        with Progress(
-            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)
-        ) as bar:
-            embedding = bar.add_task("Embedding", total=total)
-            async for count in index.reindex():
-                done += count
-                bar.update(embedding, completed=done)
-            building = bar.add_task("Building the index", total=None)
-            await index.finish_reindex()
-            bar.remove_task(building)
-        return done
-    finally:
-        await database.close()
+    await prepare(database, migrate=migrate)
+    total, done = await index.begin_reindex(everything=everything), 0
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+        embedding = bar.add_task("Embedding", total=total)
+        async for count in index.reindex():
+            done += count
+            bar.update(embedding, completed=done)
+        building = bar.add_task("Building the index", total=None)
+        await index.finish_reindex()
+        bar.remove_task(building)
+    return done

@@ -21,7 +21,7 @@ def choose_database(
     database = validated(Database, variables, variables)
     data_dir = root / database.data_dir.expanduser()
     url, path, temporary = database.url, data_dir / "graphdock.db", False
-    if url and _POSTGRES.match(url):
+    if url and is_postgres_url(url):
         pass
     elif idun and idun.type == "postgres":
         url = idun.db_url
@@ -41,6 +41,10 @@ def choose_database(
     return database.model_copy(
         update={"url": url, "sqlite_path": path, "data_dir": data_dir, "temporary": temporary}
     )
+
+
+def is_postgres_url(text: str) -> bool:
+    return bool(_POSTGRES.match(text))
 
 
 def sqlite_file(url: str, root: Path, key: str) -> Path:
