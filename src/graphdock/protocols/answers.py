@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from graphdock import wire
-from graphdock.protocols.agui.content import text_of
+from graphdock.protocols.content import text_of
 from graphdock.wire import Json
 
 _SPEAKERS: dict[Any, Literal["user", "agent"]] = {

@@ -11,7 +11,7 @@ from graphdock.engine.resuming import names_interrupts
 from graphdock.errors import Invalid
 from graphdock.project.inputs import GraphInput
 from graphdock.protocols.a2a.views import stored_id
-from graphdock.protocols.agui.content import from_binary, to_blocks
+from graphdock.protocols.content import from_binary, to_blocks
 from graphdock.records import new_id
 from graphdock.wire import Json
 

@@ -7,8 +7,8 @@ from typing import Any
 from graphdock import wire
 from graphdock.operations.tasks import Task
 from graphdock.project.inputs import GraphInput
-from graphdock.protocols.agui.content import text_of
 from graphdock.protocols.answers import Said, answer_of, conversation
+from graphdock.protocols.content import text_of
 from graphdock.records import Assistant, Event, iso
 from graphdock.wire import Json
 

@@ -9,11 +9,11 @@ from graphdock.errors import BadRequest, Conflict
 from graphdock.operations.requests import Id
 from graphdock.protocols.agui import streams
 from graphdock.protocols.agui.agents import AgentRoutes
-from graphdock.protocols.agui.content import text_of
 from graphdock.protocols.agui.conversation import Conversation
 from graphdock.protocols.agui.interrupts import TurnRefused
 from graphdock.protocols.agui.messages import stored_messages
 from graphdock.protocols.agui.request import ChatRequest, parse_request
+from graphdock.protocols.content import text_of
 from graphdock.records import Result, new_id
 from graphdock.web import sse
 from graphdock.web.call import Call

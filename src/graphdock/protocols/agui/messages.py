@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphdock import wire
-from graphdock.protocols.agui.content import as_object, objects_in, reasoning_of, text_of, to_blocks, to_parts
+from graphdock.protocols.content import as_object, objects_in, reasoning_of, text_of, to_blocks, to_parts
 from graphdock.wire import Json
 
 _ROLES = {

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from graphdock.protocols.agui.content import reasoning_of, text_of
 from graphdock.protocols.agui.messages import reasoning_id, tool_calls_of, tool_result_of
+from graphdock.protocols.content import reasoning_of, text_of
 from graphdock.wire import Json
 
 _GENERATED_ID = "lc_run"

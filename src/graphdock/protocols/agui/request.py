@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from graphdock.errors import Invalid
-from graphdock.protocols.agui.content import from_binary
+from graphdock.protocols.content import from_binary
 from graphdock.wire import Json
 
 

@@ -4,11 +4,11 @@ from graphdock import wire
 from graphdock.errors import NotFound
 from graphdock.operations.requests import ThreadSearch
 from graphdock.protocols.agui.agents import AgentRoutes, assistant_of
-from graphdock.protocols.agui.content import text_of
 from graphdock.protocols.agui.conversation import Conversation
 from graphdock.protocols.agui.interrupts import to_outcome
 from graphdock.protocols.agui.messages import stored_messages
 from graphdock.protocols.agui.request import ChatRequest
+from graphdock.protocols.content import text_of
 from graphdock.records import SECOND, Thread
 from graphdock.web.call import Call
 from graphdock.wire import Json

@@ -9,11 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 from graphdock import wire
-from graphdock.protocols.agui.content import text_of, to_blocks, to_parts
 from graphdock.protocols.agui.contract import CARRIED_APART, Contract
 from graphdock.protocols.agui.interrupts import TurnRefused
 from graphdock.protocols.agui.messages import reasoning_id, to_graph, tool_calls_of
 from graphdock.protocols.agui.request import ChatRequest
+from graphdock.protocols.content import text_of, to_blocks, to_parts
 from graphdock.wire import Json
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")

@@ -1,4 +1,4 @@
-"""A message's content, between LangChain's blocks and AG-UI's parts. Both sides are plain JSON."""
+"""A message's content, between LangChain's blocks and AG-UI's parts, which A2A's pass through. All is plain JSON."""
 
 from typing import Any, NamedTuple
 
