@@ -71,7 +71,9 @@ def _convert(node: SyntaxTreeNode, depth: int) -> list[Node]:
             return [["img", {"src": node.attrs["src"], "alt": node.content}]]
         case _ if node.type == "inline" or node.hidden:
             return _children(node, depth)
-    attributes = {name: str(node.attrs[name]) for name in ("href", "start") if name in node.attrs}
+    attributes: dict[str, str] = {
+        name: str(node.attrs[name]) for name in ("href", "start") if name in node.attrs
+    }
     if alignment := node.attrs.get("style"):
         attributes["class"] = str(alignment).replace("text-align:", "align-")
     return [[node.tag, attributes, *_children(node, depth)]]
@@ -86,7 +88,7 @@ def _highlight(code: str, language: str) -> list[Node]:
         return [code]
     nodes: list[Node] = []
     for found, text in pieces:
-        if kind := next((name for parent, name in _KINDS if found in parent), None):
+        if kind := next((name for parent, name in _KINDS if found in parent), None):  # type: ignore[comparison-overlap]
             nodes.append(["span", {"class": f"t-{kind}"}, text])
         elif nodes and isinstance(nodes[-1], str):
             nodes[-1] += text

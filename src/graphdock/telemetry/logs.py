@@ -43,7 +43,11 @@ def configure_logs(settings: Settings) -> None:
         if as_text
         else structlog.processors.TimeStamper(fmt="iso"),
     ]
-    render = [structlog.processors.format_exc_info, _hide_secrets, *(_text(settings) if as_text else [_json])]
+    render: list[Processor] = [
+        structlog.processors.format_exc_info,
+        _hide_secrets,
+        *(_text(settings) if as_text else [_json]),
+    ]
 
     handler = _Handler()
     handler.setFormatter(

@@ -46,7 +46,7 @@ def _figures(buckets: Sequence[Bucket]) -> Json:
 async def overview(call: Call, query: OverviewQuery) -> Json:
     """The queue, and the runs that ended in the window. `instances` is null for a caller who may not see them."""
     found = await call.ops.activity.overview(call.caller, query.window)
-    instances = found.instances and [
+    instances = [
         {
             "instance_id": instance.instance_id,
             "role": instance.role,
@@ -54,11 +54,11 @@ async def overview(call: Call, query: OverviewQuery) -> Json:
             "alive": instance.silence < call.settings.engine.lease_s * SECOND,
             "running": instance.running,
         }
-        for instance in found.instances
+        for instance in found.instances or ()
     ]
     return {
         "queue": found.queue,
-        "instances": instances,
+        "instances": None if found.instances is None else instances,
         "total": _figures(found.buckets),
         "series": [{"start": iso(bucket.start), **_figures([bucket])} for bucket in found.buckets],
     }
