@@ -124,6 +124,7 @@ class Hub:
                     except DatabaseUnavailable:
                         read_version = -1
                         yield []
+                        await asyncio.sleep(self._poll_s)
                         continue
                     for row in rows:
                         yield (events := log.from_row(self._database.blobs, row, after))
@@ -165,6 +166,7 @@ class Hub:
                     except DatabaseUnavailable:
                         read_version = -1
                         yield None
+                        await asyncio.sleep(self._poll_s)
                 elif await self._wait(feed, sent_at):
                     yield None
                     sent_at = time.monotonic()
