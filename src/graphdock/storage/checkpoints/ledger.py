@@ -23,7 +23,7 @@ class Ledger:
         self.database = database
         self.thread_id = thread.thread_id
         self.items = Items(thread.thread_id, thread.counters)
-        self._run_id = run_id
+        self.run_id = run_id
         self._seq = thread.epoch * EPOCH
         self._nothing_stored = thread.counters is None
         self._checkpoints: list[Stored] = []
@@ -49,7 +49,7 @@ class Ledger:
         self._nothing_stored = False
         thread_id, run_id, seal, pack = (
             self.thread_id,
-            self._run_id,
+            self.run_id,
             self.database.blobs.seal,
             ormsgpack.packb,
         )

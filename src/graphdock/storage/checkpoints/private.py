@@ -1,9 +1,10 @@
-"""LangGraph's private checkpoint types, imported in this one place."""
+"""LangGraph's private checkpoint types and config keys, named in this one place."""
 
 from typing import Any
 
 from langgraph.checkpoint.serde import types
 
+RESUMING = "__pregel_resuming"
 DeltaSnapshot: Any = types._DeltaSnapshot
 # Transcripts came with langgraph 1.3. Before it, no value has one of these types.
 Transcript: Any = getattr(types, "_Transcript", None)

@@ -63,6 +63,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self._hide = hide
         self._channels: dict[tuple[str, str], dict[str, Packed]] = {}
         self._loaded_ids: set[str] = set()
+        self._own_steps: set[str] = set()
+        """Loaded checkpoints that this run's own steps made."""
         self._written_namespaces: set[str] = set()
         self._transcripts: dict[tuple[str, str], builtins.list[int]] = {}
         self._ancestors: dict[tuple[str, str], Stored] = {}
@@ -169,7 +171,18 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         if checkpoint_id is None and self._is_new_subgraph(ns, config):
             return None
         found = await self._tuples(await self.ledger.select(Selection(ns, checkpoint_id), 1))
+        if found and self.ledger.run_id and not checkpoint_id:
+            self._resume_only_if_begun(config["configurable"], found[0])
         return found[0] if found else None
+
+    def _resume_only_if_begun(self, settings: dict[str, Any], head: CheckpointTuple) -> None:
+        # A graph that goes on after a hand-over tells its next subgraphs to resume. One with its own memory
+        # would take the end of its last call for that, and skip this call. Its loop reads `settings` next.
+        callers = self._own_steps.intersection(settings.get("checkpoint_map", {}).values())
+        if settings.get(private.RESUMING) and not callers.issubset(head.metadata.get("parents", {}).values()):
+            settings[private.RESUMING] = False
+        if (head.metadata.get("run_id"), head.metadata.get("source")) == (self.ledger.run_id, "loop"):
+            self._own_steps.add(head.checkpoint["id"])
 
     def _is_new_subgraph(self, ns: str, config: RunnableConfig) -> bool:
         # A task's namespace derives from its parent's checkpoint id. If every checkpoint above it was made by
