@@ -28,17 +28,11 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(version_flag)
-    app.command()(init)
-    app.command()(dev)
-    app.command()(serve)
-    app.command()(check)
-    app.command()(up)
-    app.command()(down)
-    app.command()(dockerfile)
-    app.command("import")(import_)
+    for command in (init, dev, serve, check, up, down, dockerfile, import_, version):
+        # Without `short_help`, the list of commands cuts each description off at the end of its line.
+        app.command(command.__name__.rstrip("_"), short_help=command.__doc__)(command)
     app.add_typer(db.app, name="db")
     app.add_typer(store_commands(), name="store")
-    app.command()(version)
     return app
 
 

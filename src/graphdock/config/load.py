@@ -63,6 +63,7 @@ def load_settings(
 
     if command == "dev":
         variables.setdefault("WORKER_DRAIN_TIMEOUT", "2")  # a reload should not wait for a slow node
+        variables.setdefault("LOG_VERBOSITY", "standard")
 
     file, idun = read_keys(document, path, environ, warnings) if path else (ConfigFile(), None)
     server = validated(Server, variables, variables)
@@ -218,8 +219,7 @@ def _advice(settings: Settings, variables: Mapping[str, str], postgres: bool) ->
     if not settings.auth.enabled and not settings.binds_loopback and settings.role != "worker":
         advice.append(
             f"There is no auth, so anyone who can reach {settings.host} can run your graphs and read "
-            "every thread. "
-            "Add `auth` to the config."
+            "every thread. Add `auth` to the config, or set HOST or --host to 127.0.0.1."
         )
     if not settings.database.url and not postgres and has_postgres_parts(variables):
         advice.append(

@@ -22,7 +22,9 @@ class Logs(Variables):
         None, "ENV_MODE", "`LOCAL` and `DEVELOPMENT` log text; anything else logs JSON."
     )
     verbosity: Literal["verbose", "standard"] = variable(
-        "verbose", "LOG_VERBOSITY", "`standard` leaves the logger's name and the request id out of text logs."
+        "verbose",
+        "LOG_VERBOSITY",
+        "`standard`, the default under `dev`, leaves the logger's name and the request id out of text logs.",
     )
     exclude_paths: Annotated[list[str], BeforeValidator(_split)] = variable(
         list, "LOG_EXCLUDE_PATHS", "Comma-separated path prefixes whose successful requests are not logged."

@@ -14,7 +14,7 @@ log = structlog.get_logger(__name__)
 
 _TICK_S = 0.25
 _BLOCKED_S = 1.5
-_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<frozen ")
 
 
 class Watchdog:

@@ -153,6 +153,4 @@ def _describe_failure(location: str, error: BaseException) -> str:
         return f"there is no module `{missing}`. {advice}"
     own_frames = [frame for frame in frames if "site-packages" not in frame.filename] or frames
     trace = "".join([*traceback.format_list(own_frames[-5:]), *traceback.format_exception_only(error)])
-    return (
-        f"importing {location} failed.\n{trace}{advice if missing else 'Fix that error, then start again.'}"
-    )
+    return f"importing {location} failed.\n{trace}{advice if missing else 'Fix that error.'}"

@@ -15,7 +15,9 @@ from graphdock.telemetry.secrets import current_run, secrets_of
 # These log a line for each request or file at INFO, and at DEBUG they log headers, which hold credentials.
 _CHATTY = (
     "httpx",
+    "httpx2",
     "httpcore",
+    "httpcore2",
     "openai",
     "anthropic",
     "urllib3",
