@@ -5,7 +5,7 @@ import uuid
 import pytest
 from structlog.testing import capture_logs
 
-from graphdock.auth.authenticator import CALLER, load_auth
+from graphdock.auth.authenticator import CALLER, REQUEST_ID, load_auth
 from graphdock.auth.body import replaying
 from graphdock.auth.credentials import UserCache
 from graphdock.auth.rate import RequestRate
@@ -60,7 +60,8 @@ async def outcome(loaded, headers=BEARER):
 
 
 async def test_without_auth_everyone_is_anonymous(load):
-    caller = await sign_in(load(), BEARER | {"x-request-id": "r1", "traceparent": "00-1-2-01"})
+    scope = request(BEARER | {"traceparent": "00-1-2-01"}, "http") | {REQUEST_ID: "r1"}
+    caller = await load()[0].authenticate(scope, None)
     assert (caller.user.identity, caller.signed_in, caller.headers) == ("anonymous", False, {})
     assert (caller.request_id, caller.trace) == ("r1", {"traceparent": "00-1-2-01"})
 

@@ -1,6 +1,5 @@
 """From a request to its `Caller`. Once `auth` is set, no failure at start or later leaves the server open."""
 
-import uuid
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +24,13 @@ log = structlog.get_logger(__name__)
 
 CALLER = "graphdock.caller"
 """The scope's entry for a caller who is known: set by an in-process call, or by `authenticate` itself."""
+REQUEST_ID = "graphdock.request_id"
+"""The scope's entry for the id that the request is logged under."""
 
 _TRACE_HEADERS = {b"traceparent": "traceparent", b"tracestate": "tracestate", b"x-idun-user-id": "user"}
 _STORE_ACTIONS = {"put", "get", "search", "delete", "list_namespaces"}
 _ACTIONS = _STORE_ACTIONS | {"create", "read", "update", "create_run"}
 _RESOURCES = ("threads", "assistants", "crons", "store")
-_MAX_REQUEST_ID = 200
 
 
 class Authenticator:
@@ -62,14 +62,11 @@ class Authenticator:
                 copied = self._copied.select(headers)
         if self._rate:
             self._rate.spend(user.identity)
-        request_id, trace = None, {}
+        trace = {}
         for name, value in scope["headers"]:
-            if name == b"x-request-id":
-                request_id = value[:_MAX_REQUEST_ID].decode("latin-1")
-            elif name in _TRACE_HEADERS:
+            if name in _TRACE_HEADERS:
                 trace[_TRACE_HEADERS[name]] = value.decode("latin-1")
-        request_id = scope.get("graphdock.request_id") or request_id or str(uuid.uuid4())
-        caller = scope[CALLER] = Caller(user, self.enabled, copied, request_id, trace)
+        caller = scope[CALLER] = Caller(user, self.enabled, copied, scope.get(REQUEST_ID), trace)
         return caller
 
     async def _user_of(self, scope: MutableMapping[str, Any], receive: Receive, headers: Headers) -> User:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import structlog
 
+from graphdock.auth.authenticator import REQUEST_ID
 from graphdock.auth.headers import HeaderPatterns, Headers
 from graphdock.auth.secrets import is_credential_name
 from graphdock.config.settings import Settings
@@ -31,7 +32,7 @@ class RequestLog:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = header(scope, b"x-request-id")
         request_id = given if given and _USABLE_ID.fullmatch(given) else str(uuid.uuid4())
-        scope["graphdock.request_id"] = request_id
+        scope[REQUEST_ID] = request_id
         path, began = scope["path"], time.perf_counter()
         status: int | None = None
 
