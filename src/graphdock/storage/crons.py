@@ -4,7 +4,6 @@ A tick fires once because `pass_tick_if_pending` moves the cron on in the transa
 A claim only spares other instances the attempt.
 """
 
-import zlib
 from dataclasses import dataclass, fields
 
 from graphdock import wire
@@ -12,7 +11,7 @@ from graphdock.auth.scope import Scope
 from graphdock.errors import NotFound
 from graphdock.records import SECOND, Page
 from graphdock.storage.blobs import Blobs
-from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.database import Connection, Row, lock_name, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
@@ -76,8 +75,7 @@ async def save(connection: Connection, cron: Cron) -> None:
 
 async def count_others_of_owner(connection: Connection, cron: Cron) -> int:
     """Those that have not ended. No other transaction gets past this call for that owner until this one ends."""
-    if connection.dialect == "postgres":
-        await connection.run("SELECT pg_advisory_xact_lock($1)", zlib.crc32(f"crons {cron.owner}".encode()))
+    await lock_name(connection, f"crons {cron.owner}")
     query = "SELECT count(*) FROM gd.crons WHERE owner = $1 AND cron_id <> $2"
     unended = "(next_run_date IS NOT NULL OR NOT enabled)"
     return int(await connection.value(f"{query} AND {unended}", cron.owner, cron.cron_id))

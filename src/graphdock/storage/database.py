@@ -8,6 +8,7 @@ microseconds. For SQLite, the driver rewrites `$n` and `= ANY($n)`, and drops ca
 """
 
 import asyncio
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Literal, TypeVar
@@ -115,6 +116,12 @@ class Database(ABC):
 
 async def ping(connection: Connection) -> None:
     await connection.value("SELECT 1")
+
+
+async def lock_name(connection: Connection, name: str) -> None:
+    """Until this transaction ends, any other that locks `name` waits. SQLite has only one writer."""
+    if connection.dialect == "postgres":
+        await connection.run("SELECT pg_advisory_xact_lock($1)", zlib.crc32(name.encode()))
 
 
 def placeholders(count: int) -> str:

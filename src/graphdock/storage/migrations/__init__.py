@@ -5,13 +5,12 @@ that the release before it keeps running while a deployment rolls. All the steps
 under a lock that makes instances which start together migrate once.
 """
 
-import zlib
 from dataclasses import dataclass
 from importlib import resources
 
 from graphdock.errors import ConfigError
 from graphdock.records import now
-from graphdock.storage.database import Connection, Database
+from graphdock.storage.database import Connection, Database, lock_name
 
 _TYPES = {
     "{id}": {"sqlite": "TEXT", "postgres": 'TEXT COLLATE "C"'},
@@ -90,8 +89,8 @@ async def applied_on(connection: Connection, schema: str) -> list[int]:
 
 
 async def _lock(connection: Connection, schema: str) -> list[int]:
+    await lock_name(connection, f"graphdock {schema}")
     if connection.dialect == "postgres":
-        await connection.run("SELECT pg_advisory_xact_lock($1)", zlib.crc32(f"graphdock {schema}".encode()))
         # `IF NOT EXISTS` would need the right to create schemas even where an administrator has made this one.
         if not await connection.value("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
             await connection.script(f'CREATE SCHEMA "{schema}"')

@@ -3,13 +3,12 @@
 The extension's names are qualified, because it may live in a schema that is not on the search path.
 """
 
-import zlib
 from collections.abc import Sequence
 
 import asyncpg
 
 from graphdock.errors import ConfigError
-from graphdock.storage.database import Connection
+from graphdock.storage.database import Connection, lock_name
 from graphdock.storage.store import items
 from graphdock.storage.store.items import Selection, Stored
 from graphdock.storage.store.vectors import WITH_ITEM, Vector, VectorTable
@@ -30,7 +29,7 @@ class PostgresVectors(VectorTable):
     async def prepare(self, connection: Connection) -> None:
         if self._dims > _MOST_DIMS:
             raise ConfigError(f"store.index.dims: pgvector holds at most {_MOST_DIMS}.")
-        await connection.run("SELECT pg_advisory_xact_lock($1)", zlib.crc32(b"graphdock vectors"))
+        await lock_name(connection, "graphdock vectors")
         if not await connection.row(_EXTENSION):
             try:
                 await connection.script("CREATE EXTENSION vector")
