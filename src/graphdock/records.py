@@ -19,6 +19,8 @@ SECOND = 1_000_000
 UNFINISHED = ("pending", "running")
 EPOCH = 1 << 28
 """A position is `epoch * EPOCH + n`. Each claim of a run and each state update starts an epoch."""
+GAP = 64
+"""The fewest positions from one event to the next, and from an epoch's start to its first event."""
 
 _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 _DEFAULT_ASSISTANTS = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")

@@ -42,10 +42,10 @@ class Dispatcher:
         self._limits = limits = resources.settings.engine
         self._slots = 0 if resources.settings.role == "api" else limits.max_runs
         self._claimant = queue.Claimant(
-            resources.instance_id,
-            list(resources.graphs.ids),
-            int(limits.run_timeout_s * SECOND),
-            limits.max_retries or -1,
+            instance_id=resources.instance_id,
+            graph_ids=list(resources.graphs.ids),
+            timeout=int(limits.run_timeout_s * SECOND),
+            last_try=limits.max_retries or -1,
         )
         self._admissions: Batcher[NewRun, Admitted] = Batcher(self._database, admission.admit)
         self._saves: Batcher[progress.Progress, progress.Receipt] = Batcher(
@@ -199,10 +199,8 @@ class Dispatcher:
 
     async def _check_others(self) -> None:
         if self._heartbeat.may_judge_others():
-            lease, grace = (
-                int(self._limits.lease_s * SECOND),
-                int((2 * STOP_GRACE_S + self._limits.poll_s) * SECOND),
-            )
+            lease = int(self._limits.lease_s * SECOND)
+            grace = int((2 * STOP_GRACE_S + self._limits.poll_s) * SECOND)
             await self._requeue(await self._database.read(partial(queue.strays, lease=lease, grace=grace)))
 
     async def _requeue(self, strays: list[queue.Stray]) -> None:

@@ -17,7 +17,7 @@ from graphdock.engine.resuming import require_checkpoint
 from graphdock.engine.waiting import get_state
 from graphdock.errors import BadRequest, GraphdockError, NotFound, Unreadable
 from graphdock.project.factories import Access
-from graphdock.records import EPOCH, Event, Thread, now
+from graphdock.records import EPOCH, GAP, Event, Thread, now
 from graphdock.storage import log, threads
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
@@ -78,7 +78,7 @@ class States:
         await results.learn(ledger, base.state)
         state = results.pack(ledger, resources.serde, snapshots.to_result(snapshot))
         data = wire.dumps({"state": snapshots.to_state(snapshot)})
-        event = Event((base.epoch + 1) * EPOCH + 64, "", "state_update", (), data)
+        event = Event((base.epoch + 1) * EPOCH + GAP, "", "state_update", (), data)
         rows = log.to_rows(resources.database.blobs, base.thread_id, [event])
         scalars = results.scalars(ledger, snapshot.values)
         status: Any = "interrupted" if snapshot.next else "idle"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from graphdock.events.positions import room
-from graphdock.records import EPOCH, Event, Result, Run, now
+from graphdock.records import EPOCH, GAP, Event, Result, Run, now
 
 _POSITION = itemgetter(0)
 _MOST_AT_ONCE = 512
@@ -27,7 +27,7 @@ class LiveLog:
         self._on_change = on_change
         self._events: list[Event] = []
         self._saved = 0
-        self._next = self.floor + 64
+        self._next = self.floor + GAP
 
     def make(self, mode: str, namespace: tuple[str, ...], data: bytes) -> Event:
         event = Event(self._next, self.run_id, mode, namespace, data, now() // 1000)

@@ -1,6 +1,8 @@
 """Positions in a thread's log."""
 
+from graphdock.records import GAP
+
 
 def room(data: bytes) -> int:
     """How many positions an event takes, so that a protocol can number the several events it becomes."""
-    return min(64 + len(data) // 16, 4096)
+    return min(GAP + len(data) // 16, 4096)

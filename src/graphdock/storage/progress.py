@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from graphdock.auth.scope import EVERYTHING
-from graphdock.records import EPOCH, UNFINISHED, Cancel, Event, Run, RunStatus, ThreadStatus, now
+from graphdock.records import EPOCH, GAP, UNFINISHED, Cancel, Event, Run, RunStatus, ThreadStatus, now
 from graphdock.storage import log, queue, runs, threads
 from graphdock.storage.checkpoints import tables
 from graphdock.storage.checkpoints.tables import Draft
@@ -92,7 +92,7 @@ async def _roll_back(connection: Connection, progress: Progress, row: _Locked) -
     await connection.run("DELETE FROM gd.runs WHERE run_id = $1", run.run_id)
     await tables.delete_for_run(connection, run.thread_id, run.run_id)
     await log.delete_for_run(connection, run.thread_id, run.run_id)
-    end = Event((row.epoch + 1) * EPOCH + 64, run.run_id, "end", (), queue.CANCELLED)
+    end = Event((row.epoch + 1) * EPOCH + GAP, run.run_id, "end", (), queue.CANCELLED)
     events = log.to_rows(connection.blobs, run.thread_id, [end])
     return replace(progress, draft=None, events=events, ending=Ending("interrupted", "rollback"))
 
@@ -101,6 +101,8 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
     advanced: list[Row] = []
     freed: list[Row] = []
     ended: list[Run] = []
+    with_successor: list[str] = []
+    stateless: list[str] = []
     handed_over: list[queue.Stray] = []
     moment = now()
     for progress, row in held:
@@ -116,6 +118,10 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
             continue
         at = max(moment, row.updated_at + 1)
         freed.append((*head, row.active - 1, ending.thread_status, at, ending.state, ending.scalars))
+        if row.active > 1:
+            with_successor.append(run.thread_id)
+        if run.spec.temporary:
+            stateless.append(run.thread_id)
         if ending.cancel != "rollback":
             ended.append(
                 replace(run, status=ending.status, cancel=ending.cancel, output=ending.output, updated_at=at)
@@ -141,7 +147,6 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
         "WHERE thread_id = $1",
         freed,
     )
-    await queue.promote(connection, [thread[0] for thread in freed if thread[4]])
-    over = {thread[0] for thread in freed}
-    if stateless := [p.run.thread_id for p, _ in held if p.run.spec.temporary and p.run.thread_id in over]:
+    await queue.promote(connection, with_successor)
+    if stateless:
         await queue.retire(connection, list((await threads.lock(connection, stateless, EVERYTHING)).values()))

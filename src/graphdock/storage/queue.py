@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from graphdock import wire
-from graphdock.records import EPOCH, SECOND, UNFINISHED, Cancel, Event, Run, Thread, now
+from graphdock.records import EPOCH, GAP, SECOND, UNFINISHED, Cancel, Event, Run, Thread, now
 from graphdock.storage import log, runs, threads
 from graphdock.storage.database import Connection
 
@@ -190,7 +190,7 @@ async def _drop_unstarted(
     if not executing:
         thread.epoch += 1
         for position, run in enumerate(dropped, 1):
-            thread.logged = thread.epoch * EPOCH + 64 * position
+            thread.logged = thread.epoch * EPOCH + GAP * position
             end = Event(thread.logged, run.run_id, "end", (), CANCELLED)
             await log.insert(connection, log.to_rows(connection.blobs, thread.thread_id, [end]))
         await promote(connection, [thread.thread_id])
