@@ -1,21 +1,19 @@
 """`/runs` and `/threads/{thread_id}/runs`."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Literal, Self
-from urllib.parse import parse_qs, quote
+from urllib.parse import quote
 
 from langgraph_sdk import schema
 from pydantic import model_validator
 from pydantic.alias_generators import to_snake
 
-from graphdock import wire
-from graphdock.errors import Conflict, Invalid, Unavailable
+from graphdock.errors import Conflict
 from graphdock.operations.requests import Id, Limit, Offset, Request, RunRequest, StreamMode, Text
 from graphdock.protocols.sdk import shapes, views
-from graphdock.protocols.sdk.frames import Framer
-from graphdock.records import SECOND, UNFINISHED, Event, Run, RunStatus, now
+from graphdock.protocols.sdk.following import NEVER, frames_of, last_event_id, output_of
+from graphdock.records import UNFINISHED, Run, RunStatus
 from graphdock.web import responses, sse
 from graphdock.web.call import Call, Query
 from graphdock.web.loopback import CALLING_THREAD
@@ -118,7 +116,7 @@ async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = Non
     modes = body.stream_mode if "stream_mode" in body.model_fields_set else ()
     run = await call.ops.runs.create(call.caller, thread_id, body, modes=modes)
     return Stream(
-        _output(call, run),
+        output_of(call, run),
         _locations(run, "join"),
         on_disconnect=_abandon(call, run, body.on_disconnect == "cancel"),
     )
@@ -129,7 +127,7 @@ async def wait_for_run(call: Call, body: RunRequest, thread_id: str | None = Non
 async def stream_run(call: Call, body: RunRequest, thread_id: str | None = None) -> Response:
     _require_progress(call, thread_id, body)
     run = await call.ops.runs.create(call.caller, thread_id, body)
-    frames = _frames(call, run, body.stream_mode, -1)
+    frames = frames_of(call, run, body.stream_mode, -1)
     return sse.response(
         frames, _locations(run, "stream"), _abandon(call, run, body.on_disconnect == "cancel")
     )
@@ -169,7 +167,7 @@ async def join_run(call: Call, thread_id: str, run_id: str, query: JoinQuery) ->
     """Answers as `wait` does."""
     run = await _joined(call, thread_id, run_id, query)
     return Stream(
-        _output(call, run),
+        output_of(call, run),
         _locations(run, "join"),
         on_disconnect=_abandon(call, run, query.cancel_on_disconnect),
     )
@@ -184,7 +182,7 @@ async def join_run_stream(
     run = await _joined(call, thread_id, run_id, query)
     after = last_event_id(call.header("last-event-id") or query.last_event_id)
     if after is None:
-        after = -1 if run.status in UNFINISHED else _NEVER
+        after = -1 if run.status in UNFINISHED else NEVER
     recorded = run.spec.stream_mode
     modes = [
         mode for mode in query.stream_mode or recorded if mode in recorded or mode.startswith("messages")
@@ -193,7 +191,7 @@ async def join_run_stream(
     if query.stream_mode:  # the SDK reconnects without its query
         headers["location"] += f"?stream_mode={','.join(query.stream_mode)}"
     return sse.response(
-        _frames(call, run, modes, after), headers, _abandon(call, run, query.cancel_on_disconnect)
+        frames_of(call, run, modes, after), headers, _abandon(call, run, query.cancel_on_disconnect)
     )
 
 
@@ -213,19 +211,6 @@ async def cancel_runs(call: Call, body: CancelMany, query: CancelManyQuery) -> R
         call.caller, query.action, thread_id=body.thread_id, run_ids=body.run_ids, statuses=statuses
     )
     return responses.no_content()
-
-
-_NEVER = 2**53
-
-
-def last_event_id(text: str | None) -> int | None:
-    if not text:
-        return None
-    if text in ("-", "-1"):
-        return -1
-    if not (text.isascii() and text.isdecimal() and len(text) <= len(str(_NEVER))):
-        raise Invalid("Last-Event-ID must be the id of an event, or -1 for all of them.")
-    return int(text)
 
 
 def _require_progress(call: Call, thread_id: str | None, body: RunRequest) -> None:
@@ -258,53 +243,3 @@ def _locations(run: Run, rejoin: str | None = None) -> dict[str, str]:
     # Without any mount prefix: both SDKs append these to their base URL.
     path = f"/threads/{quote(run.thread_id, safe='')}/runs/{quote(run.run_id, safe='')}"
     return {"content-location": path} | ({"location": f"{path}/{rejoin}"} if rejoin else {})
-
-
-def as_error(error: Exception) -> Json:
-    if isinstance(error, Unavailable):
-        raise error  # cuts the connection, and the client reconnects
-    return {"error": type(error).__name__, "message": responses.explain(error)}
-
-
-async def _output(call: Call, run: Run) -> AsyncGenerator[bytes, None]:
-    try:
-        async with aclosing(call.ops.runs.result(run)) as waiting:
-            async for result in waiting:
-                yield wire.dumps(views.output(result)) if result else b"\n"
-    except Exception as error:
-        yield wire.dumps({"__error__": as_error(error)})
-
-
-async def _frames(call: Call, run: Run, modes: Collection[str], after: int) -> AsyncGenerator[bytes, None]:
-    # The root's namespace is blank, which a query model would take for absent.
-    asked = parse_qs(call.scope["query_string"].decode("latin-1"), keep_blank_values=True)
-    framer, replayed = Framer(modes, after, asked.get("namespace", ())), after == _NEVER
-    try:
-        async with aclosing(call.ops.runs.events(run, after if replayed else framer.reads_from)) as batches:
-            async for events in batches:
-                if events and events[-1].mode == "end" and after != _NEVER:
-                    yield (
-                        framer.frames(events[:-1])
-                        + await _closing(call, run, events, replayed, after)
-                        + framer.frames(events[-1:])
-                    )
-                elif frames := framer.frames(events) if events else sse.HEARTBEAT:
-                    yield frames
-                replayed = replayed or bool(events)
-    except Exception as error:
-        yield sse.frame(wire.dumps(as_error(error)), "error")
-
-
-async def _closing(call: Call, run: Run, events: list[Event], replayed: bool, after: int) -> bytes:
-    """What goes before `end`: the final values of a run that recorded none, or word that events have expired."""
-    end = events[-1]
-    if not run.spec.stream_mode and (after < end.position - 1 or not end.position):
-        async for result in call.ops.runs.result(run):
-            if result and not result.error:
-                return sse.frame(wire.dumps(views.output(result)), "values", max(0, end.position - 1))
-    elif (
-        not (end.position or replayed)
-        and now() - run.updated_at > call.settings.engine.event_retention_s * SECOND
-    ):
-        return sse.frame(b'{"reason":"expired"}', "gap") if run.status not in UNFINISHED else b""
-    return b""

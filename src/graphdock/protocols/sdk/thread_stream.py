@@ -6,8 +6,8 @@ from typing import Literal
 from urllib.parse import quote
 
 from graphdock import wire
+from graphdock.protocols.sdk.following import as_error, last_event_id
 from graphdock.protocols.sdk.frames import Framer
-from graphdock.protocols.sdk.runs import as_error, last_event_id
 from graphdock.protocols.sdk.thread_log import answered_by, attempt_start, by_run
 from graphdock.records import UNFINISHED, Event, Run, Thread
 from graphdock.web import sse
