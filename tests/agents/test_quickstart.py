@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.support import ROOT
+from tests.threads_protocol.served import run_example
 
 
 def test_the_project_on_the_page_is_served_and_remembers_its_conversation(serve):
@@ -19,3 +20,4 @@ def test_the_project_on_the_page_is_served_and_remembers_its_conversation(serve)
     first = chat()
     server.restart()
     assert (first, chat()) == ("Messages so far: 1", "Messages so far: 3")
+    assert run_example("streaming.md", server.url) == "Messages so far: 1"

@@ -11,7 +11,7 @@ REQUIRED: Any = PydanticUndefined
 
 
 class Section(BaseModel):
-    """A group of keys in the config file. Declare each with `key`; the reference and the schema follow."""
+    """A group of keys in the config file. Declare each with `key`; the manual and the schema follow."""
 
     model_config = ConfigDict(
         frozen=True,
