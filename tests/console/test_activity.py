@@ -150,7 +150,7 @@ def test_bad_requests_are_refused_with_their_cause(server):
         ("limit", user.post("/runs/search", limit=100_000)),
         ("run_id", user.post("/runs/search", run_id="\0")),
         ("window", user.get("/overview?window=1y")),
-        ("nodes", user.post("/console/api/layout", nodes=["n"] * 1001, edges=[])),
+        ("nodes", user.post("/console/api/layout", nodes=["n"] * 501, edges=[])),
     ]:
         assert (reply.status_code, field in reply.json()["detail"]) == (422, True)
     assert user.post("/console/api/markdown", texts=["x" * 200_001]).status_code == 413

@@ -20,7 +20,7 @@ Link = tuple[str, str, bool, str | None]
 
 _LETTER, _HEIGHT, _MARGIN, _TITLE = 7.3, 34, 16, 32
 _LONGEST_LABEL = 34
-_PORT_GAP = 22
+_PORT_GAP, _LOOP = 22, 26
 # What merm adds around the size that it is given.
 _PADDING = (32, 16)
 
@@ -85,7 +85,8 @@ def lay_out(ids: Sequence[str], links: Sequence[Link], opened: Collection[str], 
     }
     if not boxes:
         return Drawing()
-    _place(list(boxes.values()), [line for line in lines.values() if line.source != line.target])
+    looping = {source for source, target in lines if source == target}
+    _place(list(boxes.values()), [line for line in lines.values() if line.source != line.target], looping)
     _attach(boxes, lines.values())
     _clear_ranks(boxes.values(), lines.values())
     drawing = _cropped(Drawing(0, 0, list(boxes.values()), list(lines.values())))
@@ -110,7 +111,7 @@ def _box(name: str, prefix: str, is_subgraph: bool, content: Drawing | None) -> 
     return Box(name, label, "closed" if is_subgraph else "node", width, _HEIGHT)
 
 
-def _place(boxes: Sequence[Box], lines: Sequence[Line]) -> None:
+def _place(boxes: Sequence[Box], lines: Sequence[Line], looping: Collection[str]) -> None:
     """Set each box's position, and the points at which each line passes the ranks between its ends."""
     upward = _closing_cycles(boxes, lines)
     ends = [
@@ -132,7 +133,9 @@ def _place(boxes: Sequence[Box], lines: Sequence[Line]) -> None:
     )
     result = layout_diagram(diagram, lambda label, _: sizes[label], LayoutConfig(rank_sep=36, node_sep=26))
     centres = {
-        box.id: Spot(cell.x + cell.width / 2, cell.y + cell.height / 2, box.width)
+        box.id: Spot(
+            cell.x + cell.width / 2, cell.y + cell.height / 2, box.width + 2 * _LOOP * (box.id in looping)
+        )
         for box in boxes
         for cell in [result.nodes[number[box.id]]]
     }

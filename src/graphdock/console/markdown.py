@@ -13,7 +13,7 @@ Node = str | list[Any]
 
 # Some lexers take quadratic time on input that is not in their language.
 _LONGEST_HIGHLIGHTED = 12_000
-_DEEPEST = 40
+_DEEPEST = 24
 _KINDS = (
     (token.Comment, "comment"),
     (token.Keyword, "keyword"),
@@ -33,7 +33,7 @@ _KINDS = (
 @cache
 def _parser() -> MarkdownIt:
     # The parser drops what lies deeper than its limit, so ours has to be met first.
-    options = {"html": False, "maxNesting": 2 * _DEEPEST}
+    options = {"html": False, "maxNesting": _DEEPEST + 2}
     return MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
 
 

@@ -55,8 +55,8 @@ class Edge(Request):
 
 
 class Graph(Request):
-    nodes: Annotated[list[NodeId], Field(max_length=1000)]
-    edges: Annotated[list[Edge], Field(max_length=3000)]
+    nodes: Annotated[list[NodeId], Field(max_length=500)]
+    edges: Annotated[list[Edge], Field(max_length=1500)]
     open: Annotated[
         list[Annotated[NodeId, Field(pattern="^[^:]*(:[^:]*){0,20}$")]], Field(max_length=200)
     ] = []

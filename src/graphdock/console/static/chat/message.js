@@ -124,7 +124,7 @@ export class MessageView {
     this.#footer.hidden = !hasText;
     const about = [
       this.message.response_metadata?.model_name,
-      input + output && `${count(input)} in, ${count(output)} out`,
+      input + output && `${count(input)} tokens in, ${count(output)} out`,
     ];
     fill(
       this.#footer,

@@ -104,7 +104,7 @@ export function timeline(thread, signal) {
     return h(
       "li",
       { class: step.ms === null ? "step minor" : "step" },
-      disclosure({ open }, summary, () => details(thread, id, step)),
+      disclosure({ open: open && step.changes.length > 0 }, summary, () => details(thread, id, step)),
     );
   }
 

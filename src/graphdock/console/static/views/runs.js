@@ -75,7 +75,7 @@ export async function runsView({ signal, query, session }) {
       kind: "w-xs wide-only",
       cell: ({ thread_id }) => h("a", { class: "mono", href: href("threads", thread_id) }, shortId(thread_id)),
     },
-    { title: "Updated", kind: "w-xs wide-only", cell: (run) => time(run.ended_at ?? run.started_at ?? run.created_at) },
+    { title: "Updated", kind: "w-xs", cell: (run) => time(run.ended_at ?? run.started_at ?? run.created_at) },
     { title: "Duration", kind: "w-xs number wide-only", cell: took },
     { title: "", kind: "actions", cell: cancelButton },
   ];
