@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -8,6 +5,7 @@ from tests.console.driving import PROJECT, Console
 from tests.support import require
 
 PATIENCE_MS = 30_000
+NO_OTHER_HOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +14,7 @@ def browser():
     chromium = require("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=Path(chromium))
+        yield playwright.chromium.launch(executable_path=chromium, args=[NO_OTHER_HOST])
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,6 @@ def visit(browser):
         context.set_default_timeout(PATIENCE_MS)
         console = Console(context.new_page(), server)
         opened.append(console)
-        context.route(re.compile(f"^(?!{re.escape(server.url)}/)"), console.stop_foreign_request)
         console.page.goto(server.url + path)
         return console
 

@@ -14,15 +14,16 @@ class Console:
         self.errors, self.foreign_requests = [], []
         page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
         page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.context.on("request", self._note_if_foreign)
         self.log = page.get_by_role("log")
         self.box = page.get_by_role("textbox", name="Message")
         self.approval = page.get_by_role("region", name="Approval")
         self.dialog = page.get_by_role("dialog")
         self.rows = page.locator("tbody tr")
 
-    def stop_foreign_request(self, route):
-        self.foreign_requests.append(route.request.url)
-        route.abort()
+    def _note_if_foreign(self, request):
+        if not request.url.startswith((f"{self.server.url}/", "data:")):
+            self.foreign_requests.append(request.url)
 
     def expect_errors(self, *parts):
         """The browser logs each failed request. This takes those that the test has caused off the list."""

@@ -1,4 +1,5 @@
 import base64
+import json
 import re
 
 import pytest
@@ -253,6 +254,20 @@ def test_a_breakpoint_pauses_and_an_edited_state_forks(visit, server):
     console.shows("A plain piece on tea")
 
 
+def test_messages_are_changed_and_removed_by_editing_the_state(visit, server):
+    console = visit(server, "/console?panel=state")
+    console.chat("one")
+    console.chat("two")
+    console.button("Edit state").click()
+    editor = console.dialog.get_by_label("State", exact=True)
+    first, second, *_ = json.loads(editor.input_value())["messages"]
+    editor.fill(json.dumps({"messages": [first, second | {"content": "Rewritten"}]}))
+    console.button("Save and fork").click()
+
+    expect(console.texts()).to_have_text(["one", "Rewritten"])
+    assert [message["content"] for message in stored(console)["messages"]] == ["one", "Rewritten"]
+
+
 def test_the_timeline_counts_tokens_and_shows_an_earlier_checkpoint(visit, server):
     console = visit(server, "/console?panel=timeline")
     console.chat("one")
@@ -344,6 +359,7 @@ def test_a_remote_image_loads_only_on_a_click(console):
     gate.click()
     expect(console.log.locator("img")).to_have_js_property("naturalWidth", 1)
     assert asked == [None]
+    assert console.foreign_requests.pop() == address
     assert len(console.page.context.pages) == 1
 
 

@@ -19,7 +19,7 @@ Link = tuple[str, str, bool, str | None]
 """Source, target, whether it is conditional, and its label."""
 
 _LETTER, _HEIGHT, _MARGIN, _TITLE = 7.3, 34, 16, 32
-_LONGEST_LABEL = 34
+_LONGEST_LABEL = 38
 _PORT_GAP, _LOOP = 22, 26
 # What merm adds around the size that it is given.
 _PADDING = (32, 16)

@@ -1,7 +1,9 @@
 // A graph, laid out by the server and drawn here. Colours come from attributes, so lighting a node redraws nothing.
 
 import { path, read } from "../base/api.js";
+import { server } from "../base/connection.js";
 import { fill, h, svg } from "../base/dom.js";
+import { same } from "../base/format.js";
 import { iconButton, loadInto, report } from "../ui/controls.js";
 
 /** @import { OpenThread } from "./thread.js" */
@@ -141,13 +143,24 @@ export function graphPanel(assistantId, signal, thread) {
     light();
   }
 
+  async function load() {
+    const { nodes, edges } = await read(path`/assistants/${assistantId}/graph?xray=true`, signal);
+    const loaded = { nodes: nodes.map((/** @type {Fields} */ node) => String(node.id)), edges };
+    if (same(loaded, graph)) return;
+    graph = loaded;
+    await draw();
+  }
+
   panByDragging(canvas);
   new ResizeObserver(() => scale()).observe(canvas);
   thread?.addEventListener("change", light, { signal });
   return loadInto(h("div", { class: "graph" }), async () => {
-    const { nodes, edges } = await read(path`/assistants/${assistantId}/graph?xray=true`, signal);
-    graph = { nodes: nodes.map((/** @type {Fields} */ node) => String(node.id)), edges };
-    await draw();
+    graph = {};
+    await load();
+    // The graph's code may have been edited and reloaded since.
+    const reload = () => load().catch(report);
+    server.addEventListener("restored", reload, { signal });
+    thread?.addEventListener("started", reload, { signal });
     const zooms = [
       iconButton("minus", "Zoom out", () => scale(1 / ZOOM_STEP)),
       iconButton("plus", "Zoom in", () => scale(ZOOM_STEP)),
