@@ -8,6 +8,7 @@ from langgraph.types import Command, Send
 from graphdock.auth.caller import Caller, User
 from graphdock.auth.secrets import merge_secrets
 from graphdock.records import Run
+from graphdock.telemetry.secrets import HIDDEN
 from graphdock.wire import Json
 
 STRICT_RESUME = "__pregel_strict_resume"
@@ -31,11 +32,11 @@ def private_of(caller: Caller, configurable: Json, context: Json) -> Json:
 def caller_of(run: Run) -> Caller:
     private = run.private
     return Caller(
-        User(**private["user"]),
-        private["signed_in"],
-        private["headers"],
-        private["request_id"],
-        private["trace"],
+        user=User(**private["user"]),
+        signed_in=private["signed_in"],
+        headers=private["headers"],
+        request_id=private["request_id"],
+        trace=private["trace"],
     )
 
 
@@ -81,7 +82,7 @@ def config_of(run: Run, caller: Caller) -> Json:
     # LangSmith's tracer copies every scalar of `configurable` for which the metadata has no entry.
     for name in secret_keys(run):
         if isinstance(config["configurable"].get(name), str | int | float):
-            config["metadata"].setdefault(name, "[hidden]")
+            config["metadata"].setdefault(name, HIDDEN)
     if run.attempt == 1:
         config["run_id"] = uuid.UUID(run.run_id)
     return config

@@ -13,7 +13,7 @@ from graphdock.engine.resources import Resources
 from graphdock.engine.run_config import config_for
 from graphdock.errors import Conflict, NotFound
 from graphdock.operations.requests import AssistantCreate, AssistantFilter, AssistantSearch, AssistantUpdate
-from graphdock.operations.rules import check_id, mirrored, page_of
+from graphdock.operations.rules import check_id, mirrored, page_of, search_value
 from graphdock.operations.threads import Threads
 from graphdock.project import introspection
 from graphdock.records import Assistant, default_assistant_id, new_id, now
@@ -215,7 +215,7 @@ class Assistants:
         )
 
     async def _query(self, caller: Caller, request: AssistantFilter) -> assistants.Query:
-        value: Json = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
+        value = search_value(request)
         scope = await self._authorizer.authorize(caller, "assistants", "search", value)
         return assistants.Query(
             scope,

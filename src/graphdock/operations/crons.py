@@ -18,7 +18,7 @@ from graphdock.operations import schedules
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.cron_requests import CronCreate, CronFilter, CronSearch, CronUpdate
 from graphdock.operations.requests import RunRequest, ThreadCreate
-from graphdock.operations.rules import mirrored, page_of
+from graphdock.operations.rules import mirrored, page_of, search_value
 from graphdock.operations.runs import Runs
 from graphdock.operations.threads import Threads
 from graphdock.records import SECOND, Page, from_datetime, new_id, now
@@ -161,7 +161,7 @@ class Crons:
         return await self._database.read(partial(crons.count, query=await self._query(caller, request)))
 
     async def _query(self, caller: Caller, request: CronFilter) -> crons.Query:
-        value: Json = {"limit": 0, "offset": 0} | dict(request) | {"metadata": request.metadata or {}}
+        value = search_value(request)
         scope = await self._authorizer.authorize(caller, "crons", "search", value)
         assistant_id = value["assistant_id"] and self._assistants.resolve(str(value["assistant_id"]))
         thread_id = value["thread_id"] and str(value["thread_id"])

@@ -3,7 +3,7 @@
 from graphdock.auth.reserved import is_reserved
 from graphdock.config.runtime import Limits
 from graphdock.errors import BadRequest, Invalid
-from graphdock.operations.requests import Config
+from graphdock.operations.requests import Config, Request
 from graphdock.records import Page
 from graphdock.wire import Json
 
@@ -14,6 +14,12 @@ def page_of(
     if limit > limits.page:
         raise Invalid(f"limit: at most {limits.page} is allowed. MAX_SEARCH_LIMIT sets this limit.")
     return Page(limit, offset, sort_by, sort_order == "desc")
+
+
+def search_value(request: Request) -> Json:
+    """What an auth handler gets for a search. A count has no page, so there its limit and offset are 0."""
+    value: Json = {"limit": 0, "offset": 0} | dict(request)
+    return value | {"metadata": value["metadata"] or {}}
 
 
 def check_id(limits: Limits, field: str, value: str) -> str:

@@ -14,7 +14,7 @@ from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
 from graphdock.errors import Conflict, Invalid, NotFound, Unreadable
 from graphdock.operations.requests import ThreadCreate, ThreadFilter, ThreadSearch, ThreadUpdate, Ttl
-from graphdock.operations.rules import check_id, page_of
+from graphdock.operations.rules import check_id, page_of, search_value
 from graphdock.records import SECOND, Page, Result, Thread, new_id, now
 from graphdock.storage import threads
 from graphdock.storage.batcher import Batcher
@@ -46,11 +46,11 @@ class Threads:
         moment = now()
         thread_id = check_id(self._limits, "thread_id", thread_id) if thread_id else new_id()
         return Thread(
-            thread_id,
-            caller.user.identity,
-            moment,
-            moment,
-            moment,
+            thread_id=thread_id,
+            owner=caller.user.identity,
+            created_at=moment,
+            updated_at=moment,
+            state_updated_at=moment,
             metadata=metadata or {},
             **self._expiry(ttl),
         )
@@ -130,9 +130,10 @@ class Threads:
 
     async def delete_matching(self, caller: Caller, metadata: Json) -> None:
         """Delete the threads with this metadata that the caller can find, each with the right to delete it."""
-        query, kept = await self.authorized_query(caller, ThreadFilter(metadata=metadata)), 0
+        query, _ = await self.authorized_query(caller, ThreadFilter(metadata=metadata))
+        kept = 0
         while found := await self._database.read(
-            partial(threads.search, query=query[0], page=Page(_SCAN, kept))
+            partial(threads.search, query=query, page=Page(_SCAN, kept))
         ):
             by_scope: list[tuple[Scope, list[str]]] = []
             for thread in found:
@@ -172,11 +173,7 @@ class Threads:
 
     async def authorized_query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
         """What SQL can match, and the part of the `values` filter that it cannot."""
-        value: Json = (
-            {"limit": 0, "offset": 0}
-            | dict(request)
-            | {"metadata": request.metadata or {}, "values": request.values or {}}
-        )
+        value = search_value(request) | {"values": request.values or {}}
         scope = await self._authorizer.authorize(caller, "threads", "search", value)
         values = value["values"] or {}
         scalars = (
