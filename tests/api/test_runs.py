@@ -176,3 +176,13 @@ def rows_in(place, table):
         return query(place, f"SELECT count(*) FROM graphdock.{table}")[0][0]
     with closing(sqlite3.connect(place)) as connection:
         return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"after_seconds": 60}], ids=["rolled back", "never started"])
+def test_a_run_that_left_no_trace_does_not_leave_its_graph_on_the_thread(client, thread, options):
+    client.runs.wait(thread, "asks_twice", input=EMPTY)
+    run = client.runs.create(thread, "waits", input=EMPTY, **options)["run_id"]
+    client.runs.cancel(thread, run, action="interrupt" if options else "rollback", wait=True)
+
+    assert client.threads.get_state(thread)["next"] == ["ask"]
+    assert client.threads.search(ids=[thread], metadata={"graph_id": "waits"}) == []

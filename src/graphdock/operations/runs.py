@@ -194,11 +194,13 @@ class Runs:
     ) -> bool:
         async def cancel(connection: Connection) -> bool:
             locked = await threads.lock(connection, thread_ids, scope)
-            stopped = [
-                await queue.cancel(connection, thread, action, run_ids, statuses)
-                for thread in locked.values()
-            ]
-            return any(stopped) or (connection.repeated and bool(locked))
+            stopped: list[str] = []
+            for thread in locked.values():
+                unfinished = thread.active
+                stopped += await queue.cancel(connection, thread, action, run_ids, statuses)
+                if thread.active < unfinished:  # runs were dropped before they had started
+                    await runs.restore_graph_of(connection, thread.thread_id)
+            return bool(stopped) or (connection.repeated and bool(locked))
 
         if stopped := await self._database.write(cancel):
             self._dispatcher.announce()

@@ -90,6 +90,7 @@ async def _roll_back(connection: Connection, progress: Progress, row: _Locked) -
     """Erase the run, and return what is left to store. The thread's values change only when a run ends."""
     run = progress.run
     await connection.run("DELETE FROM gd.runs WHERE run_id = $1", run.run_id)
+    await runs.restore_graph_of(connection, run.thread_id)
     await tables.delete_for_run(connection, run.thread_id, run.run_id)
     await log.delete_for_run(connection, run.thread_id, run.run_id)
     end = Event((row.epoch + 1) * EPOCH + GAP, run.run_id, "end", (), queue.CANCELLED)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from graphdock import wire
-from graphdock.auth.scope import Scope
+from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Conflict, NotFound
 from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
 from graphdock.storage import log, threads, webhooks
@@ -101,3 +101,16 @@ async def finish(connection: Connection, ended: Sequence[Run]) -> None:
         [(run.run_id, run.status, run.cancel, run.output, run.updated_at) for run in ended],
     )
     await webhooks.enqueue(connection, ended)
+
+
+async def restore_graph_of(connection: Connection, thread_id: str) -> None:
+    """After a run has left no trace, a locked thread's state is again that of the run before it."""
+    row = await connection.row(
+        "SELECT graph_id, assistant_id FROM gd.runs WHERE thread_id = $1 AND (attempt > 0 OR status = 'pending') "
+        "ORDER BY created_at DESC LIMIT 1",
+        thread_id,
+    )
+    if row and (thread := (await threads.lock(connection, [thread_id], EVERYTHING)).get(thread_id)):
+        ids = {"graph_id": row[0], "assistant_id": row[1]}
+        if thread.metadata | ids != thread.metadata:
+            await threads.update(connection, thread_id, EVERYTHING, ids)
