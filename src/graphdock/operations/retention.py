@@ -22,6 +22,7 @@ PruneStrategy = Literal["delete", "keep_latest"]
 _SLICE_S = 0.004
 _REST = 3
 """How many times as long as a batch took the next one waits."""
+_LONGEST_REST_S = 0.5  # a batch that took long has mostly waited its own turn
 _FEWEST_AT_ONCE = 20
 _MOST_AT_ONCE = 200
 
@@ -41,7 +42,7 @@ async def in_slices(work: Callable[[int], Awaitable[int]], limit: float = float(
         size = (
             min(size + size // 4 + 1, _MOST_AT_ONCE) if took < _SLICE_S else max(size // 2, _FEWEST_AT_ONCE)
         )
-        await asyncio.sleep(took * _REST)
+        await asyncio.sleep(min(took * _REST, _LONGEST_REST_S))
 
 
 class Retention:
