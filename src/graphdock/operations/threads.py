@@ -173,7 +173,7 @@ class Threads:
 
     async def authorized_query(self, caller: Caller, request: ThreadFilter) -> tuple[threads.Query, Json]:
         """What SQL can match, and the part of the `values` filter that it cannot."""
-        value = search_value(request) | {"values": request.values or {}}
+        value: Json = search_value(request) | {"values": request.values or {}}
         scope = await self._authorizer.authorize(caller, "threads", "search", value)
         values = value["values"] or {}
         scalars = (

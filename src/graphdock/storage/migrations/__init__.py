@@ -90,10 +90,10 @@ async def applied_on(connection: Connection, schema: str) -> list[int]:
 
 async def _lock(connection: Connection, schema: str) -> list[int]:
     await lock_name(connection, f"graphdock {schema}")
-    if connection.dialect == "postgres":
-        # `IF NOT EXISTS` would need the right to create schemas even where an administrator has made this one.
-        if not await connection.value("SELECT 1 FROM pg_namespace WHERE nspname = $1", schema):
-            await connection.script(f'CREATE SCHEMA "{schema}"')
+    # `IF NOT EXISTS` would need the right to create schemas even where an administrator has made this one.
+    query = "SELECT 1 FROM pg_namespace WHERE nspname = $1"
+    if connection.dialect == "postgres" and not await connection.value(query, schema):
+        await connection.script(f'CREATE SCHEMA "{schema}"')
     await connection.script(
         "CREATE TABLE IF NOT EXISTS gd.migrations (number INTEGER PRIMARY KEY, applied_at BIGINT NOT NULL)"
     )
