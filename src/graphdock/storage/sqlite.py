@@ -117,7 +117,6 @@ class SqliteDatabase(Database):
                 "journal_mode = WAL",
                 "synchronous = FULL",
                 "journal_size_limit = 16777216",
-                "cache_size = -8192",
             )
             self._quick = self._connect("query_only = ON")
         except Timeout:
