@@ -1,5 +1,6 @@
 """The nouns. Times are microseconds since the Unix epoch, which both databases store and compare alike."""
 
+import os
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -40,14 +41,19 @@ def from_datetime(when: datetime) -> int:
 
 
 def iso(moment: int) -> str:
-    return (_UNIX_EPOCH + timedelta(microseconds=moment)).isoformat(timespec="microseconds")
+    return f"{_iso_second(moment // SECOND)}.{moment % SECOND:06}+00:00"
+
+
+@lru_cache(maxsize=256)
+def _iso_second(second: int) -> str:
+    return to_datetime(second * SECOND).isoformat()[:19]
 
 
 def new_id() -> str:
     """A version 7 UUID: ids that rise with time keep index inserts on one page."""
-    tail = uuid.uuid4().hex
-    head = f"{time.time_ns() // 1_000_000:012x}"
-    return f"{head[:8]}-{head[8:]}-7{tail[13:16]}-{tail[16:20]}-{tail[20:]}"
+    head, tail = f"{time.time_ns() // 1_000_000:012x}", os.urandom(10)
+    digits = tail.hex()
+    return f"{head[:8]}-{head[8:]}-7{digits[2:5]}-{'89ab'[tail[0] & 3]}{digits[5:8]}-{digits[8:]}"
 
 
 @lru_cache(maxsize=1024)

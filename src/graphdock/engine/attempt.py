@@ -21,7 +21,7 @@ from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.journal import Journal
 from graphdock.engine.observer import Watch
 from graphdock.engine.outcome import Outcome, describe, output_keys, read_state, to_ending
-from graphdock.engine.parts import Dispatches, Parts
+from graphdock.engine.parts import Dispatches, Emit, Parts
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
 from graphdock.engine.screening import Screening
@@ -71,7 +71,6 @@ class Attempt:
         self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._settling = False
         self._screening = Screening(resources.guards.output, self._emit) if resources.guards.output else None
-        self._emit_part = self._screening.screen.hold if self._screening else self._emit
         if run.cancel:
             self.stop(run.cancel)
 
@@ -98,6 +97,12 @@ class Attempt:
             if not executing.done() and self._stop_reason:
                 executing.cancel()
             watch.ended(*self._stored)
+            self._journal.release()
+
+    @property
+    def _emit_part(self) -> Emit:
+        """For whatever the graph produces, which output guards must see first."""
+        return self._screening.screen.hold if self._screening else self._emit
 
     def _heed(self, answer: Receipt | Exception) -> None:
         if isinstance(answer, Exception):

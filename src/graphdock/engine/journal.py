@@ -53,7 +53,7 @@ class Journal:
 
     @property
     def behind(self) -> bool:
-        return self._live.unsaved_bytes > _BACKLOG_BYTES
+        return not self._closed and self._live.unsaved_bytes > _BACKLOG_BYTES
 
     def event_added(self) -> None:
         if self._live.unsaved_bytes >= stored_log.BATCH_BYTES:
@@ -82,6 +82,13 @@ class Journal:
             self._timer.cancel()
         if self._saving:
             await self._saving
+
+    def release(self) -> None:
+        """Let go of the run's events and values. LangGraph's loop is a cycle, and holds this until a collection."""
+        self._closed = True
+        if self._saving is None:
+            self._ledger.items.keep_only(())
+            del self._heed, self._live, self._ledger
 
     def _save_within(self, seconds: float) -> None:
         due = (self._loop.time() + seconds) // _BEAT_S * _BEAT_S

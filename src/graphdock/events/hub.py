@@ -20,9 +20,9 @@ from graphdock.storage.database import Connection, Database, Row
 
 _ROWS_AT_ONCE = 4
 _BUSY_POLL_S = 0.1
-# Events that come faster than anyone reads share a write to the socket. A stream's first ones never wait.
-_GATHER_S = 0.005
-_PROMPT_BATCHES = 32
+# Events that come faster than a screen redraws share a write to the socket. A stream's first ones never wait.
+_GATHER_S = 0.015
+_PROMPT_BATCHES = 4
 
 
 class ShuttingDown(Unavailable):
@@ -110,9 +110,10 @@ class Hub:
                         if run_id and events[-1].mode == "end":
                             return
                         batches += 1
-                        if batches > _PROMPT_BATCHES and time.monotonic() - sent_at < 2 * _GATHER_S:
-                            await asyncio.sleep(0 if live.since(events[-1].position) else _GATHER_S)
+                        is_rapid = batches > _PROMPT_BATCHES and time.monotonic() - sent_at < 2 * _GATHER_S
                         after, sent_at = events[-1].position, time.monotonic()
+                        if is_rapid:
+                            await live.gather(after, _GATHER_S)
                         continue
                     if live.closed:
                         live, read_version = None, -1

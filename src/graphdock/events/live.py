@@ -3,6 +3,7 @@
 Everything up to `floor` is in the table and may be gone from here, so a slow reader holds no memory.
 """
 
+import asyncio
 from bisect import bisect_right
 from collections.abc import Callable
 from operator import itemgetter
@@ -26,6 +27,7 @@ class LiveLog:
         self._has_whole_run = run.attempt == 1
         self._on_change = on_change
         self._events: list[Event] = []
+        self._pauses: set[asyncio.Future[None]] = set()
         self._saved = 0
         self._next = self.floor + GAP
 
@@ -56,6 +58,20 @@ class LiveLog:
     def close(self, closing: list[Event], result: Result | None) -> None:
         self._events += closing
         self.closed, self.result = True, result
+        for pause in list(self._pauses):
+            _end(pause)
+
+    async def gather(self, after: int, seconds: float) -> None:
+        """Let events pile up for a listener that has read them all, unless the attempt ends first."""
+        if self.closed or self.since(after):
+            return await asyncio.sleep(0)
+        loop = asyncio.get_running_loop()
+        self._pauses.add(pause := loop.create_future())
+        loop.call_later(seconds, _end, pause)
+        try:
+            await pause
+        finally:
+            self._pauses.remove(pause)
 
     def covers(self, after: int, run_id: str | None) -> bool:
         """Whether all that follows `after`, in the run or in the whole thread, is here."""
@@ -64,3 +80,8 @@ class LiveLog:
     def since(self, after: int) -> list[Event]:
         start = bisect_right(self._events, after, key=_POSITION)
         return self._events[start : start + _MOST_AT_ONCE]
+
+
+def _end(pause: asyncio.Future[None]) -> None:
+    if not pause.done():
+        pause.set_result(None)

@@ -116,6 +116,7 @@ class SqliteDatabase(Database):
                 "auto_vacuum = INCREMENTAL",
                 "journal_mode = WAL",
                 "synchronous = FULL",
+                "temp_store = MEMORY",
                 "journal_size_limit = 16777216",
             )
             self._quick = self._connect("query_only = ON")

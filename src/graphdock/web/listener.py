@@ -105,7 +105,7 @@ async def _serve(
 def _settle_garbage_collection() -> None:
     """What start-up made lives for ever, and a run makes thousands of objects that die by themselves."""
     gc.freeze()
-    gc.set_threshold(10_000, 3, 3)
+    gc.set_threshold(20_000, 3, 3)
 
 
 def _exit_despite_threads() -> None:

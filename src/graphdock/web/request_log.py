@@ -2,7 +2,6 @@
 
 import re
 import time
-import uuid
 from urllib.parse import quote
 
 import structlog
@@ -11,6 +10,7 @@ from graphdock.auth.authenticator import REQUEST_ID
 from graphdock.auth.headers import HeaderPatterns, Headers
 from graphdock.auth.secrets import is_credential_name
 from graphdock.config.settings import Settings
+from graphdock.records import new_id
 from graphdock.web.asgi import App, Message, Receive, Scope, Send, header
 
 log = structlog.get_logger(__name__)
@@ -31,7 +31,7 @@ class RequestLog:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = header(scope, b"x-request-id")
-        request_id = given if given and _USABLE_ID.fullmatch(given) else str(uuid.uuid4())
+        request_id = given if given and _USABLE_ID.fullmatch(given) else new_id()
         scope[REQUEST_ID] = request_id
         path, began = scope["path"], time.perf_counter()
         status: int | None = None

@@ -8,6 +8,7 @@ from typing import Any
 import ormsgpack
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from pydantic import BaseModel
 
 from graphdock import wire
 from graphdock.errors import Unreadable
@@ -23,7 +24,10 @@ _ONLY_PLAIN = (
     | ormsgpack.OPT_PASSTHROUGH_ENUM
     | ormsgpack.OPT_PASSTHROUGH_UUID
 )
-_set = object.__setattr__
+_set_fields, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
+)
 
 
 def encode(value: Any, serde: SerializerProtocol) -> bytes:
@@ -60,8 +64,8 @@ def _message(fields: dict[str, Any]) -> Any:
     if fields.keys() != names:  # stored under another release of langchain-core
         return kind(**fields)
     message = object.__new__(kind)
-    _set(message, "__dict__", fields)
-    _set(message, "__pydantic_fields_set__", set(names))
-    _set(message, "__pydantic_extra__", {})
-    _set(message, "__pydantic_private__", None)
+    _set_fields(message, fields)
+    _set_given(message, set(names))
+    _set_extra(message, {})
+    _set_private(message, None)
     return message
