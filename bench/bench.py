@@ -61,7 +61,7 @@ def contender(text):
     return Contender(label or f"{Path(cli).name}:{mode}", Path(cli).absolute(), mode)
 
 
-async def drive(deployment, workloads, scale):
+async def drive(label, deployment, workloads, scale):
     figures = {"start.ready_s": deployment.startup_s}
     timeout, connector = aiohttp.ClientTimeout(total=180), aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(deployment.url, timeout=timeout, connector=connector) as http:
@@ -73,7 +73,7 @@ async def drive(deployment, workloads, scale):
             try:
                 result = await workload(client)
             except (AssertionError, KeyError, TimeoutError, aiohttp.ClientError) as error:
-                print(f"{name} failed: {error!r:.300}", file=sys.stderr)
+                print(f"{name} failed on {label}: {error!r:.300}", file=sys.stderr)
             else:
                 figures |= {f"{name}.{key}": value for key, value in result.items()}
     return figures
@@ -136,7 +136,7 @@ def main(workloads=WORKLOADS, config="aegra.json"):
     for _ in range(args.rounds):
         for server in args.servers:
             with deploy(server.cli, server.mode, args.project, config) as deployment:
-                for figure, value in uvloop.run(drive(deployment, chosen, args.scale)).items():
+                for figure, value in uvloop.run(drive(server.label, deployment, chosen, args.scale)).items():
                     samples[figure][server.label].append(value)
 
     medians = {f: {s: statistics.median(v) for s, v in row.items()} for f, row in samples.items()}

@@ -53,7 +53,9 @@ class Client:
                     first = time.perf_counter() - began
         events = received.replace(b"\r", b"").split(b"\n\n")
         tokens = sum(b"event: messages\n" in event + b"\n" and b"~" in event for event in events)
-        assert tokens == script["words"], f"{tokens} of {script['words']} tokens arrived"
+        assert tokens == script["words"], (
+            f"{tokens} of {script['words']} tokens, then {bytes(received[-200:])}"
+        )
         return first
 
     async def measure(self, job, items, clients):

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -65,7 +66,11 @@ def configure_logs(settings: Settings) -> None:
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
     logging.captureWarnings(True)
     structlog.configure(
-        processors=[*annotate, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
+        processors=[
+            *annotate,
+            _shortcut(handler, render),
+            structlog.stdlib.ProcessorFormatter.wrap_for_formatter,
+        ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.stdlib.LoggerFactory(),
         cache_logger_on_first_use=True,
@@ -74,6 +79,25 @@ def configure_logs(settings: Settings) -> None:
 
 class _Handler(logging.StreamHandler):  # type: ignore[type-arg]
     """Marks our handler, so that configuring again replaces it and leaves others alone."""
+
+
+def _shortcut(handler: _Handler, render: list[Processor]) -> Processor:
+    """Writes our routine lines itself while nobody else listens. A `LogRecord` costs a fifth of a small request."""
+    root = logging.getLogger()
+
+    def write(logger: Any, method: str, event: EventDict) -> EventDict:
+        if method != "info" or root.handlers != [handler] or not logger.name.startswith("graphdock."):
+            return event
+        if logger.isEnabledFor(logging.INFO):
+            line: Any = event
+            for step in render:
+                line = step(logger, method, line)
+            with suppress(OSError, ValueError):  # as in `logging`, a log that cannot be written fails nothing
+                handler.stream.write(f"{line}\n")
+                handler.stream.flush()
+        raise structlog.DropEvent
+
+    return write
 
 
 def _hide_secrets(_logger: Any, _method: str, event: EventDict) -> EventDict:
