@@ -33,7 +33,7 @@ async def authenticate(authorization):
 """
 CONFIG = {
     "graphs": {"agent": "./graph.py:graph"},
-    "dependencies": [".", "../shared"],
+    "dependencies": [".", "../common"],
     "auth": {"path": "./auth.py:auth"},
     "env": "./keys.env",
     "dockerfile_lines": ["ENV GREETER=on"],
@@ -43,7 +43,7 @@ FILES = {
     "bot/graph.py": GRAPH,
     "bot/auth.py": AUTH,
     "bot/keys.env": "OPENAI_API_KEY=sk-private",
-    "shared/words.py": "GREETING = 'Hello'",
+    "common/words.py": "GREETING = 'Hello'",
     "unrelated/notes.txt": "",
 }
 
@@ -79,7 +79,7 @@ def test_the_image_installs_the_locked_versions_and_serves_with_auth(tmp_path, s
 
     assert "--file Dockerfile .." in written.stdout
     assert built.env["GREETER"] == "on"
-    assert sorted(path.name for path in built.workdir.parent.iterdir()) == ["bot", "shared"]
+    assert sorted(path.name for path in built.workdir.parent.iterdir()) == ["bot", "common"]
     assert not (built.workdir / "keys.env").exists()
 
     def in_image(command, **env):

@@ -1,4 +1,4 @@
-"""Fires crons at their ticks. A tick that cannot fire for now is tried again; one that is refused is skipped."""
+"""Fires crons at their ticks. A tick that cannot fire yet is tried again; one that is refused is skipped."""
 
 from functools import partial
 
