@@ -1,6 +1,8 @@
 """A Redis of the tests' own, on loopback. It stores nothing, so every start is an empty one."""
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from tests.support.certificate import Certificate
 from tests.support.process import Service, is_listening
@@ -24,7 +26,8 @@ class Redis(Service):
 
     def subscribers(self, url: str | None = None) -> int:
         """How many clients are subscribed, not counting a Sentinel."""
-        with redis.from_url(url or self.url) as client:
+        # A Sentinel that promotes a replica closes all of its connections, this one too.
+        with redis.from_url(url or self.url, retry=Retry(NoBackoff(), 3)) as client:
             return sum(not entry["name"].startswith("sentinel") for entry in client.client_list("pubsub"))
 
     def start(self) -> None:
