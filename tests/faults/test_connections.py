@@ -1,5 +1,6 @@
 """PostgreSQL and Redis are reached in the ways that hosts offer them."""
 
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -34,7 +35,7 @@ def upgrade(managed, certificate, tmp_path):
     """Runs `db upgrade` into a new schema with these variables; returns its result, and whether it worked."""
 
     def upgrade(**variables):
-        port, schema = managed.port, f"s{free_port()}"
+        port, schema = managed.port, f"s{uuid.uuid4().hex}"
         stranger = Certificate(tmp_path / "stranger.pem").path
         places = {"at": f"127.0.0.1:{port}", "dead": f"127.0.0.1:{free_port()}", "port": port}
         fields = {"user": USER, "authority": certificate.path, "stranger": stranger, **places}
@@ -131,7 +132,9 @@ def woken_only_by_redis(cluster, env: dict) -> list:
     return servers
 
 
-def assert_they_wake_each_other(cluster, api) -> None:
+def assert_they_wake_each_other(cluster, api, worker) -> None:
+    # An instance sends no wake-up until it has heard that its own subscription stands.
+    eventually(lambda: all(server.http.get("/ready").json()["failing"] == [] for server in (api, worker)))
     run = cluster.submit(api, "ticker")
     listener = Listener(run, api)
     listener.wait_for_more(5)
@@ -145,10 +148,10 @@ def test_redis_over_tls_carries_wake_ups_under_the_prefix_and_stores_nothing(clu
         with redis_client.from_url(url) as client, client.pubsub(ignore_subscribe_messages=True) as tap:
             tap.psubscribe("*")
             env = {**redis.env, "REDIS_URL": url, "REDIS_CHANNEL_PREFIX": "blue:"}
-            api, _ = woken_only_by_redis(cluster, env)
+            api, worker = woken_only_by_redis(cluster, env)
             eventually(lambda: redis.subscribers(url) >= 3)
 
-            assert_they_wake_each_other(cluster, api)
+            assert_they_wake_each_other(cluster, api, worker)
 
             tap.get_message(timeout=1)
             channels = {message["channel"] for message in iter(lambda: tap.get_message(timeout=0.2), None)}
@@ -170,11 +173,11 @@ def test_instances_follow_sentinel_to_a_new_master(cluster, private_redis):
         eventually(lambda: client.info("replication")["master_link_status"] == "up")
         with Redis(*watch, sentinel=True) as sentinel:
             url = f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}/main/0"
-            api, _ = woken_only_by_redis(cluster, {**sentinel.env, "REDIS_URL": url})
+            api, worker = woken_only_by_redis(cluster, {**sentinel.env, "REDIS_URL": url})
             eventually(lambda: private_redis.subscribers() >= 2)
-            assert_they_wake_each_other(cluster, api)
+            assert_they_wake_each_other(cluster, api, worker)
 
             private_redis.kill()
 
             eventually(lambda: replica.subscribers() >= 2)
-            assert_they_wake_each_other(cluster, api)
+            assert_they_wake_each_other(cluster, api, worker)

@@ -91,7 +91,7 @@ def test_a_run_waits_for_a_database_that_refuses_new_connections(cluster, postgr
     run = cluster.submit(server, hold="two")
     run.wait_until_stored(server, "two")
     query(postgres.url(), f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS false')
-    query(postgres.url(), DISCONNECT, name)
+    eventually(lambda: not query(postgres.url(), DISCONNECT, name))
     run.release()
     refused = server.http.get(run.path).status_code
     query(postgres.url(), f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS true')

@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import pytest
@@ -36,6 +37,15 @@ def converse(servers, thread_id: str, durability: str, enough: threading.Event) 
             if reply.is_success:
                 acknowledged.append(tag)
     return acknowledged
+
+
+def at_rest(client, thread_id: str) -> tuple[list, dict, dict] | None:
+    """A thread's runs, record and state, as of one moment. A turn whose sender gave up may be stored late."""
+    runs = client.runs.list(thread_id, limit=1000)
+    if any(run["status"] in ("pending", "running") for run in runs):
+        return None
+    thread, state = client.threads.get(thread_id), client.threads.get_state(thread_id)
+    return (runs[::-1], thread, state) if client.runs.list(thread_id, limit=1000) == runs else None
 
 
 @pytest.mark.timeout(180 * ROUNDS)
@@ -79,11 +89,10 @@ def test_every_acknowledged_turn_is_in_its_conversation_once(make_cluster, priva
         server.wait_ready()
     eventually(lambda: client.threads.count(status="busy") == 0, 90 * ROUNDS)
     for thread_id, talk in zip(threads, talks, strict=True):
-        runs = client.runs.list(thread_id, limit=1000)[::-1]
+        runs, thread, state = eventually(partial(at_rest, client, thread_id))
         tags = [run["metadata"]["tag"] for run in runs]
         assert {run["status"] for run in runs} == {"success"}
         assert len(set(tags)) == len(tags)
         assert set(tags) >= set(talk.result()) != set()
         said = [f"{tag}:{step}" for tag in tags for step in ("input", *STEPS)]
-        assert contents(client.threads.get_state(thread_id)["values"]) == said
-        assert contents(client.threads.get(thread_id)["values"]) == said
+        assert contents(state["values"]) == contents(thread["values"]) == said

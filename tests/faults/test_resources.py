@@ -116,7 +116,8 @@ def postgres_reports_a_full_disk(server):
 
 
 def test_a_full_disk_gives_clear_errors_and_corrupts_nothing(either, database):
-    server = either.start({"BG_JOB_MAX_RETRIES": 0})
+    # Heartbeats cannot be written either, and a run whose lease has lapsed takes no further step.
+    server = either.start({"BG_JOB_MAX_RETRIES": 0, "LEASE_DURATION_SECONDS": 600})
     run = either.submit(server, hold="three")
     run.wait_until_stored(server, "three")
     acknowledged = {run.thread_id}

@@ -1,7 +1,6 @@
 """A child process with a log, which can be stopped and started again and leaves nothing behind."""
 
 import os
-import secrets
 import shutil
 import signal
 import socket
@@ -12,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from scripts.toolbox import IS_ROOT
+from tests.support.ports import free_port
 
 # A limit for what should take moments, generous enough for a machine that is busy with other tests.
 PATIENCE = 60
@@ -24,15 +24,6 @@ def eventually(probe, seconds: float = PATIENCE):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
         time.sleep(0.03)
     return result
-
-
-def free_port() -> int:
-    """Below the ephemeral range, so that no outgoing connection takes the port of a stopped server."""
-    while True:
-        port = 10_000 + secrets.randbelow(22_000)
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
 
 
 def is_listening(port: int) -> bool:
