@@ -28,6 +28,11 @@ def family(process):
     return [process, *process.children(recursive=True)]
 
 
+def own_cpu_s(process):
+    """On Linux, from the clock that `clock_getcpuclockid` names: psutil counts in steps of 10 ms."""
+    return time.clock_gettime(~process.pid << 3 | 2) if psutil.LINUX else sum(process.cpu_times()[:2])
+
+
 @dataclass
 class Deployment:
     url: str
@@ -42,8 +47,8 @@ class Deployment:
         total = 0.0
         for root in [self.server, *self.services]:
             for process in family(root):
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    total += sum(process.cpu_times()[:4])
+                with contextlib.suppress(psutil.NoSuchProcess, OSError):
+                    total += own_cpu_s(process) + sum(process.cpu_times()[2:4])
         return total
 
     def memory_mb(self):
