@@ -10,8 +10,8 @@ VENV = ROOT / ".venv"
 BIN = VENV / "bin"
 
 
-def run_or_exit(*command, advice: str) -> None:
-    if subprocess.run(command, cwd=ROOT).returncode:
+def run_or_exit(*command, advice: str, input: str = "") -> None:
+    if subprocess.run(command, cwd=ROOT, input=input, text=True).returncode:
         sys.exit(advice)
 
 
@@ -24,8 +24,8 @@ def recent_python() -> str:
     sys.exit(f"graphdock needs Python 3.11 or later; this is {sys.version.split()[0]}.")
 
 
-def install(*requirements: str) -> None:
-    """Takes a moment when everything is already there."""
+def install(checkout: str, *more: str) -> None:
+    """`checkout` is `.` with its extras, and `more` goes to uv. What is already there is left untouched."""
     python, advice = BIN / "python", f"Could not set up {VENV}: see the error above."
     if not python.exists():
         print(f"Setting up {VENV}", flush=True)
@@ -36,4 +36,5 @@ def install(*requirements: str) -> None:
         run_or_exit(python, "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "uv", advice=advice)
         uv = BIN / "uv"
     options = ["--quiet", "--python", python, "--constraints", "constraints.txt"]
-    run_or_exit(uv, "pip", "install", *options, *requirements, advice=advice)
+    # Named on the command line, the checkout would be reinstalled each time, under the servers that run from it.
+    run_or_exit(uv, "pip", "install", *options, *more, "-r", "-", input=f"-e {checkout}", advice=advice)

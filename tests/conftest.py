@@ -3,6 +3,7 @@
 import uuid
 from contextlib import contextmanager
 
+import hypothesis
 import pytest
 
 from tests.support import Database, PgBouncer, Postgres, Redis, Servers
@@ -11,6 +12,9 @@ from tests.support.programs import UNAVAILABLE
 DATABASES = ["sqlite", "postgres"]
 SERVERS = pytest.StashKey[list]()
 LOG_STARTS = pytest.StashKey[dict]()
+
+# The same examples every time, and no limit on how long one may take.
+hypothesis.settings.load_profile("ci")
 
 
 @pytest.fixture(scope="session")

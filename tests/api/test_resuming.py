@@ -5,7 +5,7 @@ import pytest
 from tests.api.setup import EMPTY, PROJECT
 from tests.support import eventually
 
-QUICK = {"LEASE_DURATION_SECONDS": "1", "POSTGRES_POLL_INTERVAL_SECONDS": "0.2"}
+QUICK = {"LEASE_DURATION_SECONDS": "4", "POSTGRES_POLL_INTERVAL_SECONDS": "0.2"}
 
 # The graph, whether it runs once beforehand, the run that is killed, and the log and next nodes that it must leave.
 CASES = {

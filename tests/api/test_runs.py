@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
@@ -151,9 +152,11 @@ def test_deadlines_expiry_and_the_watchdog(serve, database):
     late, done = (client.threads.create()["thread_id"] for _ in range(2))
     waiting = start_at_gate(server, late, input=EMPTY)
     finished = next(client.runs.stream(done, "steps", input=EMPTY)).data["run_id"]
-    client.runs.wait(None, "blocks_the_loop", input=EMPTY)
+    with ThreadPoolExecutor(1) as caller:
+        caller.submit(client.runs.create, None, "blocks_the_loop", input=EMPTY)
+        server.wait_for_log("time.sleep(0.2)")
+        (server.folder / "unblock").touch()
 
-    assert "time.sleep(2.5)" in server.log
     assert "BG_JOB_TIMEOUT_SECS" in client.runs.join(late, waiting)["__error__"]["message"]
     assert (client.runs.get(late, waiting)["status"], client.threads.get(late)["status"]) == (
         "timeout",

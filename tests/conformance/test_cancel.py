@@ -3,21 +3,22 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.conformance.support import (
-    BRIEF,
     EMPTY,
     FOREVER,
     collect,
     column,
-    eventually,
     fails_with,
+    held_by,
     is_gone,
     log_of,
     new_id,
+    once_listening,
     reaches,
     start_slow,
     status_of,
     take_until,
 )
+from tests.support import eventually
 
 SECOND = {"tag": "second", "ticks": 0}
 
@@ -70,7 +71,7 @@ def test_cancel_closes_the_stream_of_the_run(client, thread):
     run_id = next(stream).data["run_id"]
     assert is_tick(next(stream))
     client.runs.cancel(thread, run_id)
-    assert len(collect(stream)) < 50
+    assert len(collect(stream)) < FOREVER["ticks"] / 2
 
 
 def test_cancel_many_stops_the_named_running_and_queued_runs(client, thread):
@@ -85,8 +86,11 @@ def disconnect(client, thread_id: str, input: dict, **options) -> dict:
     return {"thread_id": thread_id, "run_id": take_until(stream, is_tick)[0].data["run_id"]}
 
 
-def test_a_run_outlives_its_stream_by_default(client, thread):
-    reaches(client, disconnect(client, thread, BRIEF), "success")
+def test_a_run_outlives_its_stream_by_default(client, thread, gate):
+    run = disconnect(client, thread, held_by(gate))
+    with once_listening(client, gate.touch):
+        collect(client.runs.join_stream(thread, run["run_id"]))
+    reaches(client, run, "success")
 
 
 def test_on_disconnect_cancel_stops_the_run(client, thread):
@@ -116,10 +120,11 @@ def test_reject_admits_one_of_many_simultaneous_requests(http, thread):
     assert sorted(post.result().status_code for post in posts) == [200, 409, 409, 409, 409]
 
 
-def test_enqueue_is_the_default_and_runs_in_order(client, thread):
-    start_slow(client, thread, BRIEF)
+def test_enqueue_is_the_default_and_runs_in_order(client, thread, gate):
+    start_slow(client, thread, held_by(gate))
     second = client.runs.create(thread, "slow", input=SECOND, multitask_strategy="enqueue")
     assert status_of(client, second) == "pending"
+    gate.touch()
     result = client.runs.wait(thread, "slow", input=SECOND | {"tag": "third"})
     tags = ("first", "second", "third")
     assert result["log"] == [f"{tag}:{edge}" for tag in tags for edge in ("start", "end")]

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from tests.conformance.support import EMPTY, all_refused, column, eventually, fails_with, log_of, new_id, pick
+from tests.conformance.support import EMPTY, all_refused, column, fails_with, log_of, new_id, pick
+from tests.support import eventually
 
 YEARLY = {"schedule": "0 0 1 1 *", "input": EMPTY}
 EVERY_SECOND = {"schedule": "* * * * * *", "input": EMPTY}
@@ -121,13 +122,13 @@ def test_deleting_a_thread_deletes_its_crons(client, assistant, thread):
 
 def test_a_thread_cron_fires_repeatedly_on_its_thread(client, assistant, thread):
     client.crons.create_for_thread(thread, assistant, **EVERY_SECOND)
-    eventually(lambda: log_of(client, thread)[:6] == list("abcabc"), seconds=25)
+    eventually(lambda: log_of(client, thread)[:6] == list("abcabc"))
 
 
 def test_a_stateless_cron_fires_on_a_new_thread_that_can_be_kept(client, assistant):
     client.crons.create(assistant, **EVERY_SECOND, on_run_completed="keep")
     query = {"metadata": {"assistant_id": assistant}, "status": "idle"}
-    kept = eventually(lambda: client.threads.search(**query), seconds=20)[0]
+    kept = eventually(lambda: client.threads.search(**query))[0]
     eventually(lambda: log_of(client, kept["thread_id"]) == list("abc"))
 
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from tests.conformance.support import EMPTY, eventually, is_gone, log_of
+from tests.conformance.support import EMPTY, is_gone, log_of
+from tests.support import eventually
 
 
 def test_prune_deletes_exactly_the_named_threads(client, thread):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.conformance.support import column, default_assistant, eventually, new_id, pick
+from tests.conformance.support import column, default_assistant, new_id, pick
+from tests.support import eventually
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@ from tests.conformance.support import (
     column,
     contents,
     default_assistant,
-    eventually,
     fails_with,
     is_gone,
     log_of,
@@ -18,6 +17,7 @@ from tests.conformance.support import (
     says,
     status_of,
 )
+from tests.support import eventually
 
 ABC = {"log": ["a", "b", "c"]}
 

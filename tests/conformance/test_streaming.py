@@ -6,18 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.conformance.support import (
-    BRIEF,
     EMPTY,
     collect,
     column,
     data_of,
-    eventually,
     frames,
+    held_by,
+    once_listening,
     pick,
     says,
     start_slow,
     take_until,
 )
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -182,24 +183,30 @@ def test_state_and_status_are_settled_when_the_stream_closes(client, thread, str
     assert client.threads.get(thread)["status"] == "idle"
 
 
-def test_join_stream_follows_a_background_run_to_its_end(client, thread):
-    run = start_slow(client, thread, BRIEF, stream_mode=["custom", "values"])
-    parts = collect(client.runs.join_stream(thread, run["run_id"]))
-    assert ticks(parts) == list(range(ticks(parts)[0], 15))
+def test_join_stream_follows_a_background_run_to_its_end(client, thread, gate):
+    run = start_slow(client, thread, held_by(gate), stream_mode=["custom", "values"])
+    parts = []
+    for part in client.runs.join_stream(thread, run["run_id"]):
+        parts.append(part)
+        if len(ticks(parts)) == 5:
+            gate.touch()
+    parts = collect(parts)
+    assert ticks(parts) == list(range(ticks(parts)[0], parts[-1].data["ticks"]))
     assert parts[-1].data["log"] == ["first:start", "first:end"]
 
 
-def test_join_stream_on_a_run_made_by_wait_ends_with_its_final_values(client, thread):
-    with ThreadPoolExecutor(1) as pool:
-        waited = pool.submit(client.runs.wait, thread, "slow", input={"ticks": 1, "delay": 2})
+def test_join_stream_on_a_run_made_by_wait_ends_with_its_final_values(client, thread, gate):
+    with ThreadPoolExecutor(1) as pool, once_listening(client, gate.touch):
+        waited = pool.submit(client.runs.wait, thread, "slow", input=held_by(gate))
         [run] = eventually(lambda: client.runs.list(thread))
         parts = collect(client.runs.join_stream(thread, run["run_id"]))
     assert data_of(parts, "values")[-1] == waited.result()
 
 
-def test_join_stream_can_narrow_the_modes(client, thread):
-    run = start_slow(client, thread, BRIEF, stream_mode=["custom", "values"])
-    parts = collect(client.runs.join_stream(thread, run["run_id"], stream_mode="values"))
+def test_join_stream_can_narrow_the_modes(client, thread, gate):
+    run = start_slow(client, thread, held_by(gate), stream_mode=["custom", "values"])
+    with once_listening(client, gate.touch):
+        parts = collect(client.runs.join_stream(thread, run["run_id"], stream_mode="values"))
     assert set(names(parts)) - {"metadata"} == {"values"}
 
 

@@ -19,6 +19,7 @@ from tests.conformance.support import (
     says,
     take_until,
 )
+from tests.support import PATIENCE
 
 
 @pytest.fixture
@@ -138,7 +139,7 @@ def test_a_stranger_cannot_start_a_run_by_command(alice, bob, hers):
 @pytest.mark.parametrize("transport", ["sse", "websocket"])
 async def test_sdk_stream_creates_the_thread_and_yields_text(async_client, transport):
     options = {"assistant_id": "chat", "transport": transport}
-    async with asyncio.timeout(10), async_client.threads.stream(**options) as stream:
+    async with asyncio.timeout(PATIENCE), async_client.threads.stream(**options) as stream:
         await stream.run.start(input=says("hi"))
         messages = [message async for message in stream.messages]
         assert [await message.text for message in messages] == ["echo: hi"]
@@ -148,7 +149,7 @@ async def test_sdk_stream_creates_the_thread_and_yields_text(async_client, trans
 
 @pytest.mark.anyio
 async def test_sdk_stream_yields_tool_calls(async_client):
-    async with asyncio.timeout(10), async_client.threads.stream(assistant_id="agent") as stream:
+    async with asyncio.timeout(PATIENCE), async_client.threads.stream(assistant_id="agent") as stream:
         await stream.run.start(input=says("add 2 3"))
         [call] = [call async for call in stream.tool_calls]
         assert (call.name, call.input) == ("add", {"a": 2, "b": 3})
@@ -158,7 +159,7 @@ async def test_sdk_stream_yields_tool_calls(async_client):
 @pytest.mark.anyio
 async def test_sdk_stream_answers_an_interrupt(async_client):
     options = {"thread_id": new_id(), "assistant_id": "approval"}
-    async with asyncio.timeout(10), async_client.threads.stream(**options) as stream:
+    async with asyncio.timeout(PATIENCE), async_client.threads.stream(**options) as stream:
         await stream.run.start(input=EMPTY)
         while not stream.interrupted:
             await asyncio.sleep(0.05)
@@ -169,7 +170,7 @@ async def test_sdk_stream_answers_an_interrupt(async_client):
 @pytest.mark.anyio
 async def test_sdk_stream_yields_subgraphs_and_draws_the_graph(async_client):
     options = {"assistant_id": default_assistant("nested")}
-    async with asyncio.timeout(10), async_client.threads.stream(**options) as stream:
+    async with asyncio.timeout(PATIENCE), async_client.threads.stream(**options) as stream:
         assert "child" in column((await stream.agent.get_tree())["nodes"], "id")
         await stream.run.start(input={"path": ""})
         assert [child.graph_name async for child in stream.subgraphs] == ["child"]

@@ -7,6 +7,7 @@ from tests.conformance.support import (
     column,
     default_assistant,
     fails_with,
+    held_by,
     is_gone,
     log_of,
     new_id,
@@ -60,9 +61,10 @@ def test_thread_record_carries_the_graph_the_assistant_and_the_latest_values(cli
     assert client.threads.get(thread)["values"] == {"log": ["a", "b", "c", "edit"]}
 
 
-def test_thread_is_busy_during_a_run_and_idle_after_it(client, thread):
-    run = start_slow(client, thread, {"tag": "first", "ticks": 1, "delay": 1.5})
+def test_thread_is_busy_during_a_run_and_idle_after_it(client, thread, gate):
+    run = start_slow(client, thread, held_by(gate))
     assert client.threads.get(thread)["status"] == "busy"
+    gate.touch()
     client.runs.join(thread, run["run_id"])
     assert client.threads.get(thread)["status"] == "idle"
 

@@ -36,7 +36,7 @@ def visit(browser):
         return console
 
     yield visit
-    seen = [(list(console.errors), list(console.foreign_requests)) for console in opened]
+    seen = [(console.errors, list(console.foreign_requests)) for console in opened]
     for console in opened:
         console.page.context.close()
     assert seen == [([], [])] * len(opened)

@@ -11,9 +11,9 @@ PROJECT = Path(__file__).with_name("project")
 class Console:
     def __init__(self, page, server):
         self.page, self.server = page, server
-        self.errors, self.foreign_requests = [], []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self._errors, self._expected, self.foreign_requests = [], [], []
+        page.on("console", lambda message: message.type == "error" and self._errors.append(message.text))
+        page.on("pageerror", lambda error: self._errors.append(str(error)))
         page.context.on("request", self._note_if_foreign)
         self.log = page.get_by_role("log")
         self.box = page.get_by_role("textbox", name="Message")
@@ -26,8 +26,12 @@ class Console:
             self.foreign_requests.append(request.url)
 
     def expect_errors(self, *parts):
-        """The browser logs each failed request. This takes those that the test has caused off the list."""
-        self.errors[:] = [error for error in self.errors if not any(part in error for part in parts)]
+        """The browser logs each failed request. This names those that the test causes."""
+        self._expected += parts
+
+    @property
+    def errors(self):
+        return [error for error in self._errors if not any(part in error for part in self._expected)]
 
     @property
     def thread_id(self):

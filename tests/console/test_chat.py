@@ -288,6 +288,9 @@ def test_a_long_thread_builds_only_what_the_reader_has_reached(visit, server):
     expect(console.texts().last).to_be_in_viewport()
     expect(console.texts()).to_have_count(30)
 
+    # A scroll is reported with the next frame, and the page must have seen its own before the reader's.
+    for _ in range(2):
+        console.page.evaluate("new Promise(requestAnimationFrame)")
     console.page.get_by_role("region", name="Thread").evaluate("scroller => scroller.scrollTo(0, 0)")
     expect(console.texts()).to_have_count(60)
     expect(console.log.get_by_text("Message 70", exact=True)).to_be_in_viewport()

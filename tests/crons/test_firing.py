@@ -85,9 +85,9 @@ def test_a_cron_stops_at_its_end_time_and_goes_on_when_that_is_cleared(client, t
     )
     assert client.crons.update(cron["cron_id"], end_time=None)["next_run_date"] == cron["next_run_date"]
 
-    client.crons.update(cron["cron_id"], **EVERY_SECOND, end_time=datetime.now(UTC) + timedelta(seconds=1.9))
+    client.crons.update(cron["cron_id"], **EVERY_SECOND, end_time=datetime.now(UTC) + timedelta(seconds=4.9))
     eventually(lambda: next_run_date(client) is None)
-    assert len(client.runs.list(thread)) in (1, 2)
+    assert 1 <= len(client.runs.list(thread)) <= 5
 
 
 def test_an_update_replaces_settings_given_the_other_way(client):

@@ -95,7 +95,10 @@ def test_a_busy_thread_keeps_its_history_but_can_be_deleted(client, thread):
     assert client.threads.prune([thread, thread, "unknown"]) == {"pruned_count": 1}
 
 
-def test_expiry_waits_for_a_busy_thread_and_restarts_the_time_of_a_kept_one(server, client):
+def test_expiry_waits_for_a_busy_thread_and_restarts_the_time_of_a_kept_one(serve, database, project):
+    # A new server, whose own first sweep is yet to come.
+    server = serve(project, database=database)
+    client = server.client
     ttls = ({"ttl": 1e-6}, {"ttl": 1e-6}, {"ttl": 1e-6, "strategy": "keep_latest"})
     busy, idle, kept = (client.threads.create(ttl=ttl)["thread_id"] for ttl in ttls)
     run = client.runs.create(busy, "agent", input={"sleep": 600})

@@ -115,7 +115,7 @@ def test_a_run_that_a_crash_left_counts_as_recovered(server):
 
 
 def test_any_worker_answers_for_all_and_no_count_falls_when_they_die(serve, postgres_database):
-    lease = {"LEASE_DURATION_SECONDS": "2", "HEARTBEAT_INTERVAL_SECONDS": "0.25"}
+    lease = {"LEASE_DURATION_SECONDS": "4", "HEARTBEAT_INTERVAL_SECONDS": "0.25"}
     server = serve(PROJECT, database=postgres_database, env=ON | lease, flags=["--workers", "2"])
     for _ in range(3):
         finish(server, "agent", WEATHER)

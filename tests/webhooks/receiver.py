@@ -22,6 +22,8 @@ class Post(NamedTuple):
 class Receiver(ThreadingHTTPServer):
     """`statuses[path]` lists the answers to give before 200. A request to `/hang` gets none."""
 
+    request_queue_size = 128  # past it, a connection waits so long that its delivery could be repeated
+
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:

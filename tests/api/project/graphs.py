@@ -141,7 +141,8 @@ async def stubborn(state):
 
 
 async def blocks(state):
-    time.sleep(2.5)
+    while not GATE.with_name("unblock").exists():
+        time.sleep(0.2)
 
 
 odd_values, cannot_be_stored, calls_exit = chain(odd), chain(first, unstorable), chain(exits)
