@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -24,6 +23,7 @@ from graphdock.config.load import load_settings
 from graphdock.config.settings import Settings
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.heartbeat import Heartbeat
+from graphdock.engine.node_threads import NodeThreads
 from graphdock.engine.observer import load_observer, prepare_tracing
 from graphdock.engine.resources import Resources
 from graphdock.engine.watchdog import Watchdog
@@ -150,8 +150,7 @@ class Server:
         """Leaving it drains the instance, sooner if `hurry` is set."""
         settings, database = self.resources.settings, self.resources.database
         # Sync nodes mostly wait on models, as async ones do, so each run may have a thread.
-        threads = ThreadPoolExecutor(settings.engine.max_runs + 32, "graphdock-node")
-        asyncio.get_running_loop().set_default_executor(threads)
+        asyncio.get_running_loop().set_default_executor(NodeThreads(settings.engine.max_runs + 32))
         async with AsyncExitStack() as stack:
             await database.open()
             stack.push_async_callback(database.close)
