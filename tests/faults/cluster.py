@@ -127,11 +127,11 @@ def executor_first(execution: Execution, servers: list[Server]) -> list[Server]:
 
 
 def sql(server: Server, statement: str) -> list[tuple]:
-    """Reads the server's database directly."""
+    """Executes on the server's database directly. `gd.` stands before a table."""
     if url := server.env.get("DATABASE_URL"):
-        return query(url, statement)
-    with closing(sqlite3.connect(server.folder / ".graphdock" / "graphdock.db")) as connection:
-        return connection.execute(statement).fetchall()
+        return query(url, statement.replace("gd.", "graphdock."))
+    with closing(sqlite3.connect(server.folder / ".graphdock" / "graphdock.db")) as connection, connection:
+        return connection.execute(statement.replace("gd.", "")).fetchall()
 
 
 def tables(server: Server) -> list[str]:

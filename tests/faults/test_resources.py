@@ -134,7 +134,11 @@ def test_a_full_disk_gives_clear_errors_and_corrupts_nothing(either, database):
         run.wait_for("finished", "four")
         server.wait_for_log("disk is full")
         assert (run.status(server), run.log(server)) == ("running", run.whole_log[:3])
+        ready = server.http.get("/ready")
+        assert (ready.status_code, ready.json()["database"]) == (503, "unwritable")
+        assert server.answers("/live") == 200
 
+    server.wait_ready()
     run.assert_finished(server)
     server.kill()
     server.start()

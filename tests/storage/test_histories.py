@@ -17,8 +17,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.types import Send
 
-from graphdock.storage.checkpoints import tables
-from tests.storage.whole_saver import save, saver_for
+from tests.storage.whole_saver import erase_run, save, saver_for
 
 pytestmark = pytest.mark.anyio
 
@@ -127,9 +126,7 @@ async def play(db, shared, steps):
                 await graph.ainvoke({"change": change, "value": value}, start, durability=durability)
         await save(ours)
         if action == "roll back":
-            await db.write(
-                lambda connection, run_id=run_id: tables.delete_for_run(connection, thread_id, run_id)
-            )
+            await db.write(lambda connection, run_id=run_id: erase_run(connection, thread_id, run_id))
         assert (await read(on(await saver_for(db, thread_id)), config))[1] == (
             await read(on(oracle), config)
         )[1]

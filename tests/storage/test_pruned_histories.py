@@ -73,7 +73,7 @@ async def play(db, shared, steps):
             await act(on(saver), config, action, pick, serial, durability)
         await save(ours)
         if prune:
-            await db.write(partial(pruning.keep_latest, serde=ours.serde, thread_id=thread_id))
+            await db.write(partial(pruning.keep_latest, serde=ours.serde, thread_ids=[thread_id]))
         pruned, whole = [
             await on(saver).aget_state(config) for saver in (await saver_for(db, thread_id), oracle)
         ]

@@ -9,7 +9,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from graphdock.errors import Unreadable
 from graphdock.storage.checkpoints import tables
 from graphdock.storage.checkpoints.tables import Selection
-from tests.storage.whole_saver import save, saver_for
+from tests.storage.whole_saver import erase_run, save, saver_for
 
 pytestmark = pytest.mark.anyio
 
@@ -74,7 +74,7 @@ async def test_rolling_back_a_run_erases_its_items_and_keeps_the_rest(db):
     thread_id = str(uuid.uuid4())
     kept = (await turn(db, NESTED, thread_id))["messages"][-1].content
     erased = (await turn(db, NESTED, thread_id, "doomed"))["messages"][-1].content
-    await db.write(lambda connection: tables.delete_for_run(connection, thread_id, "doomed"))
+    await db.write(lambda connection: erase_run(connection, thread_id, "doomed"))
 
     assert [await occurrences(db, thread_id, text) for text in (kept, erased)] == [1, 0]
     assert len((await turn(db, NESTED, thread_id))["messages"]) == 4

@@ -9,9 +9,14 @@ from graphdock.auth.scope import EVERYTHING
 from graphdock.errors import NotFound
 from graphdock.records import Thread, now
 from graphdock.storage import threads
-from graphdock.storage.checkpoints import pruning, tables
+from graphdock.storage.checkpoints import pruning, sweeping, tables
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.saver import ThreadSaver
+
+
+async def erase_run(connection, thread_id, run_id):
+    await sweeping.delete(connection, await sweeping.find(connection, [thread_id], run_id))
+    await tables.delete_for_run(connection, thread_id, run_id)
 
 
 def blank(thread_id, **fields):
@@ -84,7 +89,7 @@ class WholeSaver(BaseCheckpointSaver):
             if strategy == "delete":
                 await self.adelete_thread(thread_id)
             else:
-                await self.db.write(partial(pruning.keep_latest, serde=self.serde, thread_id=thread_id))
+                await self.db.write(partial(pruning.keep_latest, serde=self.serde, thread_ids=[thread_id]))
 
     async def acopy_thread(self, source_thread_id, target_thread_id):
         with suppress(NotFound):
@@ -96,6 +101,6 @@ class WholeSaver(BaseCheckpointSaver):
         async def delete(connection):
             query = "SELECT DISTINCT thread_id, run_id FROM gd.checkpoints WHERE run_id = ANY($1)"
             for thread_id, run_id in await connection.rows(query, list(run_ids)):
-                await tables.delete_for_run(connection, thread_id, run_id)
+                await erase_run(connection, thread_id, run_id)
 
         await self.db.write(delete)

@@ -134,7 +134,7 @@ def test_a_checkpoint_comes_just_before_its_values_and_can_be_forked(client, thr
 def test_custom_events_are_filtered_by_name(command, listen):
     command("run.start", assistant_id="signals", input=says("go"))
     named = [{"name": "progress", "payload": 1}, {"name": "status", "payload": {"done": True}}]
-    assert sorted(payloads(listen("custom"), "custom"), key=str) == [*named, {"payload": "plain"}]
+    assert payloads(listen("custom"), "custom") == [{"payload": "plain"}, *named]
     assert payloads(listen("custom:status"), "custom") == named[1:]
 
 

@@ -5,8 +5,7 @@ The graph executes in a task of its own, which a stop cancels. The task that set
 
 import asyncio
 import time
-from contextlib import AbstractContextManager, aclosing, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
 from typing import Any, Literal
 
 import structlog
@@ -21,11 +20,12 @@ from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.journal import Journal
 from graphdock.engine.observer import Watch
 from graphdock.engine.outcome import Outcome, describe, output_keys, read_state, to_ending
+from graphdock.engine.pacing import paced_events
 from graphdock.engine.parts import Dispatches, Emit, Parts
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
 from graphdock.engine.screening import Screening
-from graphdock.errors import DatabaseUnavailable
+from graphdock.errors import DatabaseUnavailable, Unreadable
 from graphdock.project.introspection import fit_context, typed_context
 from graphdock.records import Cancel, Event, Result
 from graphdock.storage import queue
@@ -34,6 +34,7 @@ from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.saver import ThreadSaver
 from graphdock.storage.progress import Progress, Receipt
+from graphdock.storage.runs import UNREADABLE
 from graphdock.telemetry.secrets import secrets_of
 from graphdock.wire import Json
 
@@ -43,6 +44,12 @@ StopReason = Cancel | Literal["shutdown", "lost", "unstorable"]
 
 STOP_GRACE_S = 5
 """How long a node may take to give way to a stop, before its run is settled without it."""
+
+# An outage costs a run one attempt however long it lasts, because handing over waits for the database. A run that
+# needs many has a node whose own write is refused, while the database takes others.
+_PROMPT_TRIES = 10
+_MOST_TRIES = 20
+_LONGEST_REST_S = 60
 
 
 class Attempt:
@@ -70,6 +77,7 @@ class Attempt:
         self._cancellable: asyncio.Task[Any] | None = None
         self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._settling = False
+        self._rest_s = 0
         self._screening = Screening(resources.guards.output, self._emit) if resources.guards.output else None
         if run.cancel:
             self.stop(run.cancel)
@@ -126,6 +134,8 @@ class Attempt:
     async def _execute(self, watch: Watch) -> None:
         outcome = None
         try:
+            if damage := self.run.private.get(UNREADABLE):
+                raise Unreadable(damage)
             caller = watch.traced(run_config.caller_of(self.run))
             current_caller.set(caller)
             config, context = run_config.config_of(self.run, caller), run_config.context_of(self.run)
@@ -145,8 +155,16 @@ class Attempt:
             elif isinstance(error, Exception):
                 log.error("The graph's factory failed to clean up", exc_info=error)
         finally:
+            if self._rest_s and not self._stop_reason:
+                await self._rest()
             self._cancellable = None
             self._conclude(outcome or self._stopped())
+
+    async def _rest(self) -> None:
+        log.warning("The database keeps refusing a node, which is tried again", in_seconds=self._rest_s)
+        self._cancellable = asyncio.current_task()
+        with suppress(asyncio.CancelledError):
+            await asyncio.sleep(self._rest_s)
 
     async def _execute_graph(self, shared: Any, config: Json, context: Json) -> Outcome:
         run, resources = self.run, self._resources
@@ -186,7 +204,7 @@ class Attempt:
     async def _stream(self, graph: Any, start: Start, context: Any, parts: Parts) -> None:
         spec, config = self.run.spec, start.config
         if "dispatch" in parts.recorded:
-            config = config | {"callbacks": [Dispatches(self._emit_in_turn)]}
+            config = config | {"callbacks": [Dispatches(self._loop, self._emit_part)]}
         options = {
             "context": context,
             "stream_mode": parts.modes,
@@ -199,10 +217,7 @@ class Attempt:
         }
         take: Any = parts.take
         if "events" in parts.recorded:
-            stream, take = (
-                graph.astream_events(start.input, config, version="v2", **options),
-                parts.take_event,
-            )
+            stream, take = paced_events(graph, start.input, config, **options), parts.take_event
         else:
             stream = graph.astream(start.input, config, **options)
         if self._screening:
@@ -212,11 +227,6 @@ class Attempt:
                 # The graph takes its next step only when the next part is asked for.
                 if (take(part) == "updates" and self._may_be_replaced()) or self._journal.behind:
                     await self._journal.flush()
-
-    def _emit_in_turn(self, mode: str, namespace: tuple[str, ...], data: bytes) -> None:
-        # LangGraph's own parts take two turns of the loop to arrive. This keeps the order in which nodes sent them.
-        emit = partial(self._emit_part, mode, namespace, data)
-        self._loop.call_soon_threadsafe(lambda: self._loop.call_soon(emit))
 
     def _may_be_replaced(self) -> bool:
         term, self._term = self._term, self._heartbeat.term
@@ -251,7 +261,11 @@ class Attempt:
             if task := asyncio.current_task():
                 task.uncancel()
             return self._stopped()
-        if isinstance(error, GraphDrained | DatabaseUnavailable):
+        if isinstance(error, GraphDrained):
+            return Outcome("pending")
+        if isinstance(error, DatabaseUnavailable) and self.run.attempt < _MOST_TRIES:
+            if self.run.attempt >= _PROMPT_TRIES:
+                self._rest_s = min(1 << (self.run.attempt - _PROMPT_TRIES), _LONGEST_REST_S)
             return Outcome("pending")
         if self.run.private["context"]:
             error = unquoted(error)

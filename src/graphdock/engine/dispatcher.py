@@ -10,15 +10,18 @@ from functools import partial
 
 import structlog
 
+from graphdock.auth.caller import Caller, User
 from graphdock.engine.attempt import STOP_GRACE_S, Attempt
 from graphdock.engine.heartbeat import Heartbeat
 from graphdock.engine.resources import Resources
+from graphdock.engine.run_config import private_of
 from graphdock.errors import DatabaseUnavailable
 from graphdock.events.wakeups import QUEUE
 from graphdock.records import SECOND, Run
 from graphdock.storage import admission, progress, queue
 from graphdock.storage.admission import Admitted, NewRun
 from graphdock.storage.batcher import Batcher
+from graphdock.storage.runs import UNREADABLE
 
 log = structlog.get_logger(__name__)
 
@@ -106,8 +109,12 @@ class Dispatcher:
         return 0 if self.draining else self._slots - len(self._attempts) - self._reserved
 
     def _start(self, claim: queue.Claim) -> None:
+        if UNREADABLE in (run := claim.run).private:
+            # Logs and traces still need a caller and a config, for the attempt that fails it.
+            run.private |= private_of(Caller(User(identity=run.owner)), {}, {})
+            run.spec.config.setdefault("configurable", {})
         attempt = Attempt(self._resources, self._saves, self._heartbeat, claim)
-        key = (claim.run.run_id, claim.run.attempt)
+        key = (run.run_id, run.attempt)
         # An empty context: a run that a node starts must not inherit that node's config.
         task = self._database.loop.create_task(self._carry_out(key, attempt), context=contextvars.Context())
         self._attempts[key] = (attempt, task)

@@ -6,6 +6,7 @@ Timers fire on a common beat, so that the attempts of an instance share their tr
 import asyncio
 import math
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
@@ -15,6 +16,7 @@ from graphdock.events.live import LiveLog
 from graphdock.records import Event, Run
 from graphdock.storage import log as stored_log
 from graphdock.storage.batcher import Batcher
+from graphdock.storage.checkpoints import sweeping
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.progress import Ending, Progress, Receipt
 
@@ -124,8 +126,11 @@ class Journal:
         rows = stored_log.to_rows(resources.database.blobs, thread_id, events + (closing or []))
         progress = Progress(self._run, resources.instance_id, draft, rows, ending)
         receipt, waited = None, False
-        while receipt is None:
+        while receipt is None or receipt.needs_leftovers:
             try:
+                if receipt and progress.leftovers is None:
+                    find = partial(sweeping.find, thread_ids=[thread_id], without_run=self._run.run_id)
+                    progress.leftovers = await resources.database.read(find, bulk=True)
                 receipt = await self._batcher.submit(progress)
             except DatabaseUnavailable as error:
                 if not waited:

@@ -15,6 +15,7 @@ from graphdock.records import Cancel, Result, Run, RunStatus, ThreadStatus
 from graphdock.storage.checkpoints import results
 from graphdock.storage.checkpoints.ledger import Ledger
 from graphdock.storage.checkpoints.saver import ThreadSaver
+from graphdock.storage.checkpoints.sweeping import DAMAGE
 from graphdock.storage.progress import Ending
 from graphdock.wire import Json
 
@@ -109,5 +110,6 @@ def to_ending(
         )
         ending.scalars = results.scalars(ledger, state.values)
     elif not run.spec.temporary:
-        ending.state = results.with_error(ledger, last_state or ending.output, outcome.error)
+        with suppress(*DAMAGE):  # damage must not keep the run from ending
+            ending.state = results.with_error(ledger, last_state or ending.output, outcome.error)
     return ending

@@ -1,12 +1,16 @@
 """Turns a graph's stream into events. A part holds live objects, so it is encoded the moment it arrives."""
 
+import asyncio
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.config import get_stream_writer
 
 from graphdock import wire
 from graphdock.engine.lifecycle import Lifecycle
+from graphdock.engine.pacing import is_part
 from graphdock.engine.snapshots import checkpoint_event
 from graphdock.records import RunSpec
 
@@ -16,6 +20,12 @@ INTERRUPT = "__interrupt__"
 NOTHING: Any = object()
 _ROOT: Any = ((),)
 _OURS = ("events", "dispatch", "lifecycle")
+_NO_WRITER = (RuntimeError, KeyError)
+
+
+class _Dispatched(NamedTuple):
+    namespace: tuple[str, ...]
+    data: bytes
 
 
 class Parts:
@@ -27,6 +37,8 @@ class Parts:
         self.recorded = {"messages" if mode == "messages-tuple" else mode for mode in spec.stream_mode}
         self._lifecycle = Lifecycle() if "lifecycle" in self.recorded else None
         needed = {"values", "updates", "tasks"} if self._lifecycle else {"values", "updates"}
+        if "dispatch" in self.recorded:
+            needed.add("custom")
         self.modes = [mode for mode in self.recorded | needed if mode not in _OURS]
         """What to ask LangGraph for."""
         self.subgraphs = spec.subgraphs or self._lifecycle is not None
@@ -40,6 +52,9 @@ class Parts:
     def take(self, part: Any) -> str:
         """Return its mode."""
         namespace, mode, payload = part if self.subgraphs else _ROOT + part
+        if type(payload) is _Dispatched:
+            self._emit("dispatch", *payload)
+            return "dispatch"
         if self._lifecycle:
             for path, change in self._lifecycle.changes(namespace, payload) if mode == "tasks" else ():
                 self._emit("lifecycle", path, wire.dumps(self._discreet(change)))
@@ -70,8 +85,8 @@ class Parts:
         return str(mode)
 
     def take_event(self, event: dict[str, Any]) -> str:
-        """An item of `astream_events`, among which the root's own chunks are the parts of the other modes."""
-        if event["event"] == "on_chain_stream" and not event["parent_ids"]:
+        """An item of `astream_events`."""
+        if is_part(event):
             return self.take(event["data"]["chunk"])
         if event["event"].endswith("_error"):
             event = event | {"data": self._discreet(event["data"])}
@@ -88,17 +103,35 @@ class Parts:
 
 
 class Dispatches(BaseCallbackHandler):
-    """Hands on `dispatch_custom_event`, which is in no stream mode."""
+    """Hands on `dispatch_custom_event`, which is in no stream mode.
+
+    It goes through the root graph's stream writer, the only way to keep its place among a node's other parts. A
+    subgraph's writer would show it to the node that reads that subgraph's stream.
+    """
 
     run_inline = True
-    ignore_llm = ignore_chain = ignore_agent = ignore_retriever = ignore_chat_model = ignore_retry = True
+    ignore_llm = ignore_agent = ignore_retriever = ignore_chat_model = ignore_retry = True
 
-    def __init__(self, emit: Emit) -> None:
-        """`emit` is called on a sync node's thread too."""
+    def __init__(self, loop: asyncio.AbstractEventLoop, emit: Emit) -> None:
+        self._loop = loop
         self._emit = emit
+        self._write: Callable[[Any], None] | None = None
+
+    @property
+    def ignore_chain(self) -> bool:
+        return self._write is not None
+
+    def on_chain_start(self, *_: Any, **__: Any) -> None:
+        # A subgraph starts inside a node of the root graph, so the first writer that is met is the root's.
+        with suppress(*_NO_WRITER):
+            self._write = self._write or get_stream_writer()
 
     def on_custom_event(
         self, name: str, data: Any, *, metadata: dict[str, Any] | None = None, **_: Any
     ) -> None:
         path = (metadata or {}).get("langgraph_checkpoint_ns", "")
-        self._emit("dispatch", tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))
+        event = _Dispatched(tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))
+        try:
+            (self._write or get_stream_writer())(event)
+        except _NO_WRITER:  # a thread that a node started by itself has a config to pass, but no writer
+            self._loop.call_soon_threadsafe(self._emit, "dispatch", *event)

@@ -14,8 +14,8 @@ from graphdock.errors import DatabaseUnavailable, Unavailable
 from graphdock.events.live import LiveLog
 from graphdock.events.wakeups import Wakeups
 from graphdock.records import UNFINISHED, Event, Result, Run, RunStatus
-from graphdock.storage import log, runs
-from graphdock.storage.batcher import Batcher
+from graphdock.storage import log, runs, threads
+from graphdock.storage.batcher import Batcher, Locked
 from graphdock.storage.database import Connection, Database, Row
 
 _ROWS_AT_ONCE = 4
@@ -247,11 +247,15 @@ class Hub:
                 feed.marked_at = moment
                 stale.append(thread_id)
         if stale:
-            await self._database.write(lambda connection: self._mark(connection, stale))
+            answers = await self._database.write(lambda connection: self._mark(connection, stale))
+            for thread_id, locked in zip(stale, answers, strict=True):
+                if locked:
+                    feeds[thread_id].marked_at = moment - log.WATCH_S
 
-    async def _mark(self, connection: Connection, thread_ids: Sequence[str]) -> list[None]:
-        await log.watch(connection, list(thread_ids), self._instance_id)
-        return [None] * len(thread_ids)
+    async def _mark(self, connection: Connection, thread_ids: Sequence[str]) -> list[Locked | None]:
+        marked = await log.watch(connection, list(thread_ids), self._instance_id)
+        taken = await threads.skipped(connection, list(set(thread_ids).difference(marked)))
+        return [Locked() if thread_id in taken else None for thread_id in thread_ids]
 
     @contextmanager
     def _listening(self, thread_id: str) -> Iterator[_Feed]:

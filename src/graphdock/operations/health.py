@@ -30,9 +30,7 @@ class Health:
     async def check(self) -> tuple[bool, dict[str, str]]:
         """Whether it should get requests, and the state of each dependency. Redis only makes it faster."""
         resources = self._resources
-        states = {
-            "database": "ok" if self.started.is_set() and await self._reaches_database() else "unreachable"
-        }
+        states = {"database": await self._database_state() if self.started.is_set() else "unreachable"}
         if resources.settings.redis:
             states["redis"] = "ok" if resources.wakeups.connected else "unreachable"
         if self._dispatcher.draining:
@@ -47,10 +45,14 @@ class Health:
                     return await self._resources.database.read(backlog.by_graph)
         return None
 
-    async def _reaches_database(self) -> bool:
-        try:
+    async def _database_state(self) -> str:
+        database, state = self._resources.database, "unreachable"
+        with suppress(TimeoutError, DatabaseUnavailable):
             async with asyncio.timeout(_PING_S):
-                await self._resources.database.read(ping)
-        except (TimeoutError, DatabaseUnavailable):
-            return False
-        return True
+                await database.read(ping)
+                # A probe writes only after another write has failed, so a healthy database pays nothing.
+                if database.refused_a_write:
+                    state = "unwritable"
+                    await database.prove_writable()
+                state = "ok"
+        return state

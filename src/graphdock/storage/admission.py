@@ -9,6 +9,7 @@ from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Conflict, GraphdockError, NotFound
 from graphdock.records import Assistant, Run, Thread
 from graphdock.storage import assistants, labels, queue, quota, runs, threads
+from graphdock.storage.batcher import Locked
 from graphdock.storage.database import Connection, Row, Work, placeholders
 from graphdock.storage.matching import admits, json_text
 from graphdock.storage.queue import Claimant
@@ -52,7 +53,9 @@ class Admitted(NamedTuple):
     """The run's strategy has asked others to stop."""
 
 
-async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted | Exception]:
+async def admit(
+    connection: Connection, batch: Sequence[NewRun], *, wait: bool = False
+) -> list[Admitted | Exception]:
     await quota.lock_owners(connection, (new.cap[0] for new in batch if new.cap))
     answers: dict[str, Admitted | Exception] = (
         await _already_admitted(connection, batch) if connection.repeated else {}
@@ -70,7 +73,11 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
     makers = [(new.run_id, new.thread) for new in waiting if new.thread]
     made = await threads.insert_if_absent(connection, [thread for _, thread in makers])
     founders = {run_id for (run_id, _), is_new in zip(makers, made, strict=True) if is_new}
-    locked = await threads.lock(connection, [new.thread_id for new in waiting], EVERYTHING)
+    locked = await threads.lock(connection, [new.thread_id for new in waiting], EVERYTHING, wait=wait)
+    if not wait and (missed := [new.thread_id for new in waiting if new.thread_id not in locked]):
+        taken = await threads.skipped(connection, missed)
+        answers |= {new.run_id: Locked() for new in waiting if new.thread_id in taken}
+        waiting = [new for new in waiting if new.thread_id not in taken]
 
     # A round takes one run of each thread, so that the next one's strategy finds it stored.
     while waiting:
@@ -104,7 +111,7 @@ async def admit(connection: Connection, batch: Sequence[NewRun]) -> list[Admitte
 async def admit_all(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted]:
     """As `admit`, but one refusal undoes them all."""
     admitted = []
-    for answer in await admit(connection, batch):
+    for answer in await admit(connection, batch, wait=True):
         if isinstance(answer, Exception):
             raise answer
         admitted.append(answer)

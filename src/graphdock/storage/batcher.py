@@ -12,6 +12,11 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _MOST = 256
+_SOONEST_S, _LATEST_S, _PATIENCE_S = 0.002, 0.1, 30
+
+
+class Locked(Exception):
+    """The answer for an item whose row someone else has locked. It joins later batches, and holds up none."""
 
 
 class Batcher(Generic[Item, Answer]):
@@ -29,29 +34,59 @@ class Batcher(Generic[Item, Answer]):
         self._work = work
         self._waiting: list[tuple[Item, asyncio.Future[Answer]]] = []
         self._task: asyncio.Task[None] | None = None
+        self._deferred: list[tuple[Item, asyncio.Future[Answer]]] = []
+        self._deferred_at: dict[asyncio.Future[Answer], float] = {}
+        self._timer: asyncio.TimerHandle | None = None
 
     def submit(self, item: Item) -> asyncio.Future[Answer]:
-        loop = self._database.loop
-        future: asyncio.Future[Answer] = loop.create_future()
+        future: asyncio.Future[Answer] = self._database.loop.create_future()
         self._waiting.append((item, future))
-        if self._task is None:
-            self._task = loop.create_task(self._drain(), context=contextvars.Context())
+        self._start()
         return future
+
+    def _start(self) -> None:
+        if self._task is None:
+            self._task = self._database.loop.create_task(self._drain(), context=contextvars.Context())
 
     async def _drain(self) -> None:
         try:
-            while self._waiting:
-                batch, self._waiting = self._waiting[:_MOST], self._waiting[_MOST:]
+            while self._waiting or self._deferred:
+                # Deferred items lead, so that those for one row keep their order.
+                batch = self._deferred + self._waiting[:_MOST]
+                self._deferred, self._waiting = [], self._waiting[_MOST:]
                 answers = await self._answer([item for item, _ in batch])
-                for (_, future), answer in zip(batch, answers, strict=True):
+                for (item, future), answer in zip(batch, answers, strict=True):
                     if future.done():
                         continue
-                    if isinstance(answer, Exception):
-                        future.set_exception(answer)
-                    else:
+                    if not isinstance(answer, Exception):
                         future.set_result(answer)
+                    elif isinstance(answer, Locked):
+                        self._defer(item, future)
+                    else:
+                        future.set_exception(answer)
+                if self._deferred and not self._waiting:
+                    return self._start_later()
         finally:
             self._task = None
+
+    def _defer(self, item: Item, future: asyncio.Future[Answer]) -> None:
+        moment = self._database.loop.time()
+        if future not in self._deferred_at:
+            self._deferred_at[future] = moment
+            future.add_done_callback(self._deferred_at.pop)
+        if moment - self._deferred_at[future] < _PATIENCE_S:
+            self._deferred.append((item, future))
+        else:
+            future.set_exception(
+                DatabaseUnavailable("The thread is locked by a long transaction. Try again.")
+            )
+
+    def _start_later(self) -> None:
+        loop = self._database.loop
+        youngest_s = loop.time() - self._deferred_at[self._deferred[-1][1]]
+        if self._timer:
+            self._timer.cancel()
+        self._timer = loop.call_later(min(max(youngest_s / 2, _SOONEST_S), _LATEST_S), self._start)
 
     async def _answer(self, items: list[Item]) -> Sequence[Answer | Exception]:
         run = self._database.read if self._only_reads else self._database.write

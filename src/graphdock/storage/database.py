@@ -8,6 +8,7 @@ microseconds. For SQLite, the driver rewrites `$n` and `= ANY($n)`, and drops ca
 """
 
 import asyncio
+import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -18,6 +19,8 @@ from graphdock.storage.blobs import Blobs
 T = TypeVar("T")
 Row = Sequence[Any]
 Dialect = Literal["sqlite", "postgres"]
+
+_PROBE_BYTES = 64 << 10
 
 
 class Connection(ABC):
@@ -36,6 +39,10 @@ class Connection(ABC):
     @abstractmethod
     async def script(self, sql: str) -> None:
         """Execute statements that take no arguments."""
+
+    async def give_way(self) -> None:
+        """Bulk work calls this as it computes. Where it runs on the event loop, others get their turns."""
+        return
 
     async def run(self, sql: str, *args: Any) -> None:
         await self.rows(sql, *args)
@@ -72,6 +79,8 @@ class Database(ABC):
 
     def __init__(self, blobs: Blobs) -> None:
         self.blobs = blobs
+        self.refused_a_write = False
+        """Set when a write meets `DatabaseUnavailable`, until `prove_writable` clears it."""
 
     @abstractmethod
     async def open(self) -> None: ...
@@ -80,7 +89,7 @@ class Database(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def read(self, work: Work[T]) -> T:
+    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
         """Run `work`, which only reads. Each of its statements sees what is committed by then."""
 
     @abstractmethod
@@ -93,6 +102,13 @@ class Database(ABC):
     async def shrink(self, steps: int) -> int:
         """Give free room back to the disk, and say how many steps that took. PostgreSQL's vacuum does it unasked."""
         return 0
+
+    async def prove_writable(self) -> None:
+        """Write enough to need new room, and take it back. A row that is changed in place needs none."""
+        insert = "INSERT INTO gd.settings VALUES ('probe', $1) ON CONFLICT (name) DO UPDATE SET value = $1"
+        await self.write(lambda connection: connection.run(insert, os.urandom(_PROBE_BYTES)))
+        await self.write(lambda connection: connection.run("DELETE FROM gd.settings WHERE name = 'probe'"))
+        self.refused_a_write = False
 
     async def on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Await `coroutine` on the server's loop, even if a node calls from a loop of its own."""

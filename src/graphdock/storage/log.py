@@ -84,12 +84,15 @@ async def heads(connection: Connection, thread_ids: list[str]) -> dict[str, tupl
     return {row[0]: (row[1], row[2], row[3]) for row in await connection.rows(query, thread_ids)}
 
 
-async def watch(connection: Connection, thread_ids: list[str], instance_id: str) -> None:
-    """Ask whoever executes on these threads to store events promptly, and to send wake-ups."""
-    await connection.run(
+async def watch(connection: Connection, thread_ids: list[str], instance_id: str) -> list[str]:
+    """Ask whoever executes on these threads to store events promptly, and to send wake-ups.
+
+    Returns those that were marked. One that someone has locked is not.
+    """
+    return await connection.column(
         "UPDATE gd.threads SET watched_by = CASE WHEN watched_until > {now} AND watched_by <> $2 THEN '*' ELSE $2 END, "
         f"watched_until = {{now}} + {WATCH_S * SECOND} WHERE thread_id IN ("
-        "  SELECT thread_id FROM gd.threads WHERE thread_id = ANY($1) ORDER BY thread_id FOR UPDATE)",
+        "  SELECT thread_id FROM gd.threads WHERE thread_id = ANY($1) FOR UPDATE SKIP LOCKED) RETURNING thread_id",
         thread_ids,
         instance_id,
     )

@@ -24,6 +24,7 @@ _NOW = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _STATEMENT_TIMEOUT_S = 30
 _BULK_TIMEOUT_S = 3600
+_TURN_S = 0.002
 _NO_PREPARED_STATEMENTS = ("26000", "42P05")
 # SQLSTATE prefixes: lost connection, deadlock, too many connections, shutdown, failover, idle transaction.
 _PASSING = ("08", "40", "53300", "57", "25006", "25P03")
@@ -44,6 +45,7 @@ class PoolerSafeConnection(asyncpg.Connection):
 
 class _Connection(Connection):
     dialect = "postgres"
+    _turn_ends = 0.0
 
     def __init__(self, raw: Any, database: "PostgresDatabase", timeout: float, repeated: bool) -> None:
         self._raw = raw
@@ -64,6 +66,12 @@ class _Connection(Connection):
 
     async def script(self, sql: str) -> None:
         await self._raw.execute(_translate(sql, self._schema), timeout=self._timeout)
+
+    async def give_way(self) -> None:
+        if time.monotonic() > self._turn_ends:
+            if self._turn_ends:
+                await asyncio.sleep(0)
+            self._turn_ends = time.monotonic() + _TURN_S
 
 
 @dataclass(slots=True)
@@ -108,22 +116,42 @@ class PostgresDatabase(Database):
                     log.warning("Waiting for PostgreSQL", cause=str(error) or type(error).__name__)
                 await asyncio.sleep(0.5)
 
-    async def _connect(self) -> Any:
-        return await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments)
+    async def _connect(self, **more: Any) -> Any:
+        return await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments | more)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
         await asyncio.gather(*(raw.close(timeout=2) for raw in idle), return_exceptions=True)
 
-    async def read(self, work: Work[T]) -> T:
-        return await self._persist(work, None, _STATEMENT_TIMEOUT_S)
+    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
+        return await self._persist(work, None, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S)
 
     async def write(self, work: Work[T], *, bulk: bool = False) -> T:
-        if bulk:
-            return await self._persist(
-                work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S
-            )
-        return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
+        try:
+            if bulk:
+                return await self._persist(
+                    work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S
+                )
+            return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
+        except DatabaseUnavailable:
+            self.refused_a_write = True
+            raise
+
+    async def maintain(self, statements: Sequence[str], settings: dict[str, str]) -> None:
+        """Execute what PostgreSQL allows in no transaction, on a connection of its own.
+
+        `settings` are given as it connects, so that they outlive it nowhere. A pooler may refuse or ignore them.
+        """
+        given = self._arguments.get("server_settings", {})
+        try:
+            raw = await self._connect(server_settings=given | settings)
+        except asyncpg.ProtocolViolationError:
+            raw = await self._connect()
+        try:
+            for statement in statements:
+                await raw.execute(_translate(statement, self.schema))
+        finally:
+            raw.terminate()
 
     async def _persist(self, work: Work[T], begin: str | None, timeout: float) -> T:
         failures, give_up, doubt = 0, 0.0, _Doubt()

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from graphdock.auth.scope import EVERYTHING
 from graphdock.records import EPOCH, GAP, UNFINISHED, Cancel, Event, Run, RunStatus, ThreadStatus, now
 from graphdock.storage import log, queue, runs, threads
-from graphdock.storage.checkpoints import tables
+from graphdock.storage.batcher import Locked
+from graphdock.storage.checkpoints import sweeping, tables
 from graphdock.storage.checkpoints.tables import Draft
 from graphdock.storage.database import Connection, Row
 
@@ -34,6 +35,8 @@ class Progress:
     draft: Draft | None
     events: Sequence[Row]
     ending: Ending | None = None
+    leftovers: sweeping.Leftovers | None = None
+    """The items that go with the run, if it is rolled back."""
 
 
 class Receipt(NamedTuple):
@@ -44,6 +47,8 @@ class Receipt(NamedTuple):
     """A listener on another instance is waiting for these events."""
     successor: bool = False
     """A run of this thread has become claimable."""
+    needs_leftovers: bool = False
+    """Nothing was stored. The run is to be rolled back, and finding its items would hold up the batch."""
 
 
 class _Locked(NamedTuple):
@@ -56,25 +61,33 @@ class _Locked(NamedTuple):
     watched_by: str | None
 
 
-async def save_if_held(connection: Connection, batch: Sequence[Progress]) -> list[Receipt]:
+async def save_if_held(connection: Connection, batch: Sequence[Progress]) -> list[Receipt | Locked]:
     rows = await connection.rows(
         "SELECT r.run_id, r.attempt, r.status, r.cancel, t.active, t.epoch, t.updated_at, "
         "CASE WHEN t.watched_until > {now} THEN t.watched_by END "
         "FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id WHERE r.run_id = ANY($1) "
-        "ORDER BY t.thread_id FOR UPDATE",
+        "ORDER BY t.thread_id FOR UPDATE SKIP LOCKED",
         [progress.run.run_id for progress in batch],
     )
     locked = {row[0]: _Locked(*row[1:]) for row in rows}
-    receipts, held = [], []
+    receipts: list[Receipt | Locked] = []
+    held = []
     for progress in batch:
         row = locked.get(progress.run.run_id)
-        if row is None or row.attempt != progress.run.attempt:
+        if row is None:
+            exists = await runs.status_of(connection, progress.run.run_id)
+            receipts.append(Locked() if exists else Receipt(False))
+        elif row.attempt != progress.run.attempt:
             receipts.append(Receipt(False))
         elif row.status != "running":
             # Only this attempt can have ended the run: an earlier try was committed, and its reply lost.
             receipts.append(Receipt(row.status not in UNFINISHED, watched=True, successor=True))
         else:
             if progress.ending and row.cancel == "rollback":
+                if progress.leftovers is None:
+                    receipts.append(Receipt(True, row.cancel, needs_leftovers=True))
+                    continue
+                await sweeping.delete(connection, progress.leftovers)
                 progress = await _roll_back(connection, progress, row)
             held.append((progress, row))
             handed_over = progress.ending is not None and progress.ending.status == "pending"

@@ -3,20 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import structlog
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from ormsgpack import MsgpackDecodeError
 
 from graphdock.auth.scope import Scope
-from graphdock.errors import Unreadable
 from graphdock.records import Thread, now
 from graphdock.storage import threads
 from graphdock.storage.checkpoints import pruning
 from graphdock.storage.database import Connection
 from graphdock.storage.lifetimes import lifetime
 from graphdock.storage.matching import Where
-
-log = structlog.get_logger(__name__)
 
 
 class Swept(NamedTuple):
@@ -48,13 +43,5 @@ async def expire(
 
 async def drop_history(connection: Connection, serde: SerializerProtocol, locked: Sequence[Thread]) -> int:
     """Leave these threads only their latest state, and count those that were not busy."""
-    done = 0
-    for thread in locked:
-        if thread.active:
-            continue
-        try:
-            await pruning.keep_latest(connection, serde, thread.thread_id)
-            done += 1
-        except (Unreadable, MsgpackDecodeError) as error:  # one such thread must not stop every sweep
-            log.warning("A thread's history cannot be pruned", thread_id=thread.thread_id, cause=str(error))
-    return done
+    idle = [thread.thread_id for thread in locked if not thread.active]
+    return await pruning.keep_latest(connection, serde, idle) if idle else 0

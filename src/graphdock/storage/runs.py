@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from graphdock import wire
 from graphdock.auth.scope import EVERYTHING, Scope
-from graphdock.errors import Conflict, NotFound
+from graphdock.errors import Conflict, NotFound, Unreadable
 from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
 from graphdock.storage import log, threads, webhooks
 from graphdock.storage.database import Connection, Row
@@ -16,17 +16,23 @@ FIELDS = [field.name for field in fields(Run)]
 COLUMNS = ", ".join(f"r.{name}" for name in FIELDS)
 WITHOUT_SECRETS = COLUMNS.replace("r.private", "NULL")
 WITH_THREAD = "gd.runs r JOIN gd.threads t ON t.thread_id = r.thread_id"
+UNREADABLE = "unreadable"
+"""The key in `Run.private` of the reason why the run cannot be executed."""
 
 
 def from_row(connection: Connection, row: Row) -> Run:
+    """What cannot be decoded is left empty, so that the run can still be listed, cancelled and ended."""
     *plain, metadata, spec, private = row
-    blobs = connection.blobs
-    decoded: Row = (
-        wire.loads(metadata),
-        RunSpec.stored(blobs.open_json(spec)),
-        blobs.open_json(private) if private else {},
-    )
-    return Run(*plain, *decoded)
+    run, blobs = Run(*plain), connection.blobs
+    try:
+        run.metadata = wire.loads(metadata)
+        run.spec = RunSpec.stored(blobs.open_json(spec))
+        if private:
+            run.private.update(blobs.open_json(private).items())
+    except (Unreadable, ValueError, AttributeError) as error:
+        cause = error if isinstance(error, Unreadable) else "It is damaged."
+        run.private = {UNREADABLE: f"The run's stored request cannot be read. {cause}"}
+    return run
 
 
 async def get(

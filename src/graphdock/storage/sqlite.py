@@ -162,12 +162,13 @@ class SqliteDatabase(Database):
         if self._closed:
             raise DatabaseUnavailable("The server is shutting down.")
 
-    async def read(self, work: Work[T]) -> T:
+    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
         self._require_open()
         with self._explained():
             try:
-                self._quick_until = time.monotonic() + _LOOP_BUDGET_S
-                return _step(work(self._quick))
+                if not bulk:
+                    self._quick_until = time.monotonic() + _LOOP_BUDGET_S
+                    return _step(work(self._quick))
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
                     raise
@@ -216,6 +217,7 @@ class SqliteDatabase(Database):
                 if write.future.done():
                     continue
                 if write.error:
+                    self.refused_a_write |= isinstance(write.error, DatabaseUnavailable)
                     write.future.set_exception(write.error)
                 else:
                     write.future.set_result(write.result)

@@ -1,6 +1,6 @@
 """The table `threads`. Whoever changes a thread's runs or checkpoints locks its row first."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
@@ -49,11 +49,22 @@ async def get(connection: Connection, thread_id: str, scope: Scope, *, lock: boo
     raise NotFound("Thread", thread_id)
 
 
-async def lock(connection: Connection, thread_ids: list[str], scope: Scope) -> dict[str, Thread]:
-    """Those of the threads that exist. One order for all lockers rules out deadlocks."""
+async def lock(
+    connection: Connection, thread_ids: list[str], scope: Scope, *, wait: bool = True
+) -> dict[str, Thread]:
+    """Those of the threads that exist and, without `wait`, are free. One order for all rules out deadlocks."""
     where = Where(connection.dialect, "t").add("t.thread_id = ANY({})", thread_ids).scope(scope)
     query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND t.gone_at IS NULL ORDER BY t.thread_id FOR UPDATE"
-    return {row[0]: from_row(row) for row in await connection.rows(query, *where.args)}
+    rows = await connection.rows(query if wait else f"{query} SKIP LOCKED", *where.args)
+    return {row[0]: from_row(row) for row in rows}
+
+
+async def skipped(connection: Connection, missed: list[str]) -> Collection[str]:
+    """Of the threads that a lock which does not wait has missed, those that exist."""
+    if not missed or connection.dialect == "sqlite":
+        return ()
+    query = "SELECT thread_id FROM gd.threads WHERE thread_id = ANY($1) AND gone_at IS NULL"
+    return set(await connection.column(query, missed))
 
 
 async def insert_if_absent(connection: Connection, threads: Sequence[Thread]) -> list[bool]:

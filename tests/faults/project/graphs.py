@@ -17,6 +17,8 @@ from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
+from graphdock.errors import DatabaseUnavailable
+
 LEDGER = Path(os.environ["LEDGER"])
 
 
@@ -99,6 +101,12 @@ def wait_on_a_thread(state: State):
     return {"log": [f"{state['tag']}:wait"]}
 
 
+async def refuse(state: State):
+    """As a write to the store does that is too large for the room left on the disk."""
+    await step("refuse")(state)
+    raise DatabaseUnavailable("The database cannot be written: its disk is full or failing.")
+
+
 class Chat(MessagesState):
     tag: str
 
@@ -124,6 +132,7 @@ def chain(nodes: dict, state=State):
 steps = chain({name: step(name) for name in ("one", "two", "three", "four")})
 ticker = chain({"tick": tick})
 questions = chain({"first": ask("first"), "second": ask("second")})
+refused = chain({"refuse": refuse})
 synchronous = chain({"wait": wait_on_a_thread})
 chat = chain(
     {

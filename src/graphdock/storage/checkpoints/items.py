@@ -19,6 +19,11 @@ _LANE = 1 << 36
 _SLACK_BYTES = 16 << 20
 
 
+def capacity(block: int) -> int:
+    """How many items a block can hold."""
+    return 1 if block * BLOCK < _LANE else BLOCK
+
+
 class Items:
     """The items that one reader or writer has met."""
 

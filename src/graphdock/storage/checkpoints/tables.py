@@ -1,13 +1,12 @@
 """The SQL of the tables `checkpoints`, `writes` and `items`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ormsgpack
 
-from graphdock.storage.checkpoints.items import BLOCK
-from graphdock.storage.checkpoints.packing import Packed, references
+from graphdock.storage.checkpoints.packing import Packed
 from graphdock.storage.database import Connection, Row
 from graphdock.storage.matching import Where
 
@@ -100,7 +99,7 @@ async def select(connection: Connection, thread_id: str, selection: Selection, l
     order = "" if selection.checkpoint_id and selection.ns is not None else "ORDER BY seq DESC"
     query = f"SELECT ns, checkpoint_id, seq, parent_id, data FROM gd.checkpoints WHERE {where} {order}"
     rows = await connection.rows(f"{query} LIMIT {where.bind(limit)}", *where.args)
-    return [Stored(ns, id_, seq, parent, *_unpack(connection, data)) for ns, id_, seq, parent, data in rows]
+    return [Stored(ns, id_, seq, parent, *unpack(connection, data)) for ns, id_, seq, parent, data in rows]
 
 
 async def select_writes(
@@ -111,7 +110,7 @@ async def select_writes(
     for ns in {stored.ns for stored in checkpoints}:
         ids = [stored.checkpoint_id for stored in checkpoints if stored.ns == ns]
         for checkpoint_id, data in await connection.rows(query, thread_id, ns, ids):
-            found.setdefault((ns, checkpoint_id), []).extend(map(TaskWrites._make, _unpack(connection, data)))
+            found.setdefault((ns, checkpoint_id), []).extend(map(TaskWrites._make, unpack(connection, data)))
     return found
 
 
@@ -125,7 +124,7 @@ async def select_writes_beside(
         "  EXCEPT SELECT ns, checkpoint_id FROM gd.checkpoints WHERE thread_id = $1 AND run_id = $2)"
     )
     rows = await connection.rows(query, thread_id, run_id)
-    return [(writer, TaskWrites._make(task)) for writer, data in rows for task in _unpack(connection, data)]
+    return [(writer, TaskWrites._make(task)) for writer, data in rows for task in unpack(connection, data)]
 
 
 async def stored_by(connection: Connection, thread_id: str, run_id: str) -> tuple[bool, bool]:
@@ -153,57 +152,12 @@ async def delete(connection: Connection, thread_ids: list[str]) -> None:
 
 
 async def delete_for_run(connection: Connection, thread_id: str, run_id: str) -> None:
+    """Its items are left to `sweeping`."""
     for table in ("checkpoints", "writes"):
         await connection.run(
             f"DELETE FROM gd.{table} WHERE thread_id = $1 AND run_id = $2", thread_id, run_id
         )
-    await sweep(connection, thread_id)
 
 
-async def sweep(connection: Connection, thread_id: str) -> None:
-    """Delete the items that nothing refers to. The caller holds the thread's lock, and no writer is at work."""
-    ends: dict[int, int] = {}
-    for span in references(await _all_packed(connection, thread_id)):
-        ends[span.start] = max(span.stop, ends.get(span.start, 0))
-    used: set[int] = set()
-    reached = 0
-    for start in sorted(ends):
-        used.update(range(max(start, reached), ends[start]))
-        reached = max(reached, ends[start])
-
-    blocks = list({number // BLOCK for number in used})
-    await connection.run(
-        "DELETE FROM gd.items WHERE thread_id = $1 AND NOT (block = ANY($2))", thread_id, blocks
-    )
-    emptied, thinned = [], []
-    for first, blob in await connection.rows(
-        "SELECT first, data FROM gd.items WHERE thread_id = $1", thread_id
-    ):
-        items = _unpack(connection, blob)
-        kept = [item if number in used else None for number, item in enumerate(items, first)]
-        if not any(kept):
-            emptied.append((thread_id, first // BLOCK, first))
-        elif kept != items:
-            thinned.append((thread_id, first // BLOCK, first, connection.blobs.seal(ormsgpack.packb(kept))))
-    key = "thread_id = $1 AND block = $2 AND first = $3"
-    await connection.many(f"DELETE FROM gd.items WHERE {key}", emptied)
-    await connection.many(f"UPDATE gd.items SET data = $4 WHERE {key}", thinned)
-
-
-async def _all_packed(connection: Connection, thread_id: str) -> Iterable[Packed]:
-    async def blobs(column: str, table: str) -> Iterable[Any]:
-        query = f"SELECT {column} FROM gd.{table} WHERE thread_id = $1 AND {column} IS NOT NULL"
-        return (_unpack(connection, blob) for blob in await connection.column(query, thread_id))
-
-    packed: list[Packed] = []
-    for _header, channels in await blobs("data", "checkpoints"):
-        packed += channels.values()
-    for row in await blobs("data", "writes"):
-        packed += (value for task in map(TaskWrites._make, row) for _, value in task.values)
-    for results in (await blobs("state", "threads"), await blobs("output", "runs")):
-        packed += (result[0] for result in results)
-    return packed
-
-
-def _unpack(connection: Connection, blob: bytes) -> Any:
+def unpack(connection: Connection, blob: bytes) -> Any:
     return ormsgpack.unpackb(connection.blobs.open(blob))
