@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Send
+from langgraph.types import Send, interrupt
 
 
 def text(words):
@@ -132,3 +132,19 @@ foreign = StateGraph(MessagesState).add_node(speak).add_edge(START, "speak").com
 
 def factory(config: RunnableConfig):
     return StateGraph(MessagesState).add_node(answer).add_edge(START, "answer").compile()
+
+
+async def ask(state: MessagesState):
+    assert interrupt("Go on?") == "yes"
+    return await answer(state)
+
+
+approval = StateGraph(MessagesState).add_node(ask).add_edge(START, "ask").compile()
+
+
+def chain(length):
+    steps = [(f"step_{n}", chat) for n in range(length)]
+    return StateGraph(MessagesState).add_sequence(steps).add_edge(START, "step_0").compile()
+
+
+chain_5, chain_50 = chain(5), chain(50)
