@@ -79,7 +79,7 @@ async def upgrade(c, _):
 @table.case("`db current`")
 async def current(c, _):
     await command(c, "db", "upgrade", prints="", env=(env := new_database(c)))()
-    return command(c, "db", "current", prints="head" if is_aegra(c) else ": ", env=env)
+    return command(c, "db", "current", prints="head", env=env)
 
 
 @table.case("`db history`")
