@@ -16,8 +16,13 @@ from graphdock.storage.database import Connection
 _RARE = 2000
 _FEW_OWNED = 50
 _PROBES = 4
+_GLANCES = 16
+_GLANCE_ROWS = 100
 
-_LABELLED = f"SELECT thread_id FROM gd.thread_labels WHERE label = $1 LIMIT {_RARE + 1}"
+# PostgreSQL takes most labels for rare, and would gather all of a common one's rows before it applied the limit.
+# An order, and a limit that it cannot read while planning, make it walk the index and stop.
+_FIRST = "SELECT thread_id FROM gd.thread_labels WHERE label = ${} ORDER BY thread_id LIMIT (SELECT {})"
+_LABELLED = _FIRST.format(1, _RARE + 1)
 _OWNED = (
     "SELECT thread_id FROM gd.threads WHERE owner = $1 AND gone_at IS NULL "
     f"ORDER BY updated_at LIMIT {_FEW_OWNED + 1}"
@@ -69,8 +74,9 @@ async def candidates(connection: Connection, condition: Filter) -> Candidates | 
     """None if matches are so common that a scan finds them."""
     match condition:
         case Has(fragment):
-            leaves = sorted(dict(_labels(fragment)).items())[:_PROBES]
-            return await _narrowest(lambda leaf: _with_label(connection, *leaf), leaves)
+            scalars = dict(_labels(fragment))
+            probes = (await _rarest_first(connection, sorted(scalars)[:_GLANCES]))[:_PROBES]
+            return await _narrowest(lambda label: _with_label(connection, label, scalars[label]), probes)
         case Equals(key, value):
             return await candidates(connection, Has({key: value}))
         case AllOf(parts):
@@ -82,6 +88,15 @@ async def candidates(connection: Connection, condition: Filter) -> Candidates | 
                     return None
                 union = Candidates(union.ids + branch.ids, union.owners + branch.owners)
             return union
+
+
+async def _rarest_first(connection: Connection, labels: list[int]) -> list[int]:
+    """As far as the first few rows of each can tell."""
+    if len(labels) < 2:
+        return labels
+    counts = (f"(SELECT count(*) FROM ({_FIRST.format(n + 1, _GLANCE_ROWS)}) f)" for n in range(len(labels)))
+    [row] = await connection.rows(f"SELECT {', '.join(counts)}", *labels)
+    return [label for _, label in sorted(zip(row, labels, strict=True))]
 
 
 async def _narrowest(
