@@ -2,13 +2,18 @@
 
 import asyncio
 
+import asyncpg
 import numpy as np
 import pytest
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import PutOp
 from structlog.testing import capture_logs
 
+from graphdock.config.store import StoreIndex
 from graphdock.errors import ConfigError, DatabaseUnavailable, Unavailable
+from graphdock.project.embeddings import Embedder
+from graphdock.storage.store.index import SemanticIndex
+from tests.support import eventually, query
 
 pytestmark = pytest.mark.anyio
 
@@ -45,8 +50,8 @@ class Table(Words):
         return self.vectors[[int(text) for text in texts]]
 
 
-async def ranking(store, query, *prefix, **options):
-    return [(item.key, round(item.score, 2)) for item in await store.asearch(prefix, query=query, **options)]
+async def ranking(store, text, *prefix, **options):
+    return [(item.key, round(item.score, 2)) for item in await store.asearch(prefix, query=text, **options)]
 
 
 async def vector_count(db):
@@ -176,6 +181,45 @@ async def test_items_written_without_the_index_are_noticed_and_only_they_are_emb
     assert await ranking(store, "cat") == [("a", 1)]
     assert [await reindex(store), await reindex(store), await reindex(store, everything=True)] == [1, 0, 2]
     assert await ranking(store, "dog") == [("b", 1), ("a", 0)]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+async def test_puts_go_on_while_the_index_is_built_and_a_stopped_build_is_done_again(open_store, database):
+    store = await open_store(Words())
+    await store.index.begin_reindex(everything=True)
+    builder = (
+        "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' "
+        "AND query LIKE '%USING hnsw%'"
+    )
+    validity = (
+        "SELECT indisvalid FROM pg_index WHERE indexrelid = 'graphdock.store_vectors_nearest'::regclass"
+    )
+
+    # A build waits for the writers that it finds, so this one keeps it under way.
+    writer = await asyncpg.connect(database.url)
+    await writer.execute("BEGIN; LOCK graphdock.store_vectors IN ROW EXCLUSIVE MODE")
+    building = asyncio.create_task(store.index.finish_reindex())
+    await asyncio.to_thread(eventually, lambda: query(database.url, f"SELECT pid {builder}"))
+    await store.aput(("n",), "meanwhile", {"text": "cat"})
+    query(database.url, f"SELECT pg_cancel_backend(pid) {builder}")
+    with pytest.raises(Unavailable, match="Run the command again"):
+        await building
+    await writer.close()
+    assert query(database.url, validity) == [(False,)]
+
+    await reindex(store)
+    assert query(database.url, validity) == [(True,)]
+    assert await ranking(store, "cat") == [("meanwhile", 1)]
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+async def test_the_index_is_built_through_a_pooler(connect, database, pgbouncer):
+    async with connect(DATABASE_URL=pgbouncer.url(database.url)) as pooled:
+        index = SemanticIndex(pooled, StoreIndex(embed="words", dims=4), Embedder(Words(), 4))
+        await index.begin_reindex(everything=True)
+        await index.finish_reindex()
+
+    assert query(database.url, "SELECT 1 FROM pg_indexes WHERE indexname = 'store_vectors_nearest'")
 
 
 async def test_without_an_index_a_graphs_query_gets_the_newest_items(store):

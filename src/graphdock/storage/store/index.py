@@ -70,7 +70,7 @@ class SemanticIndex:
                     f"{_describe(found)}. Run {_COMMAND} to embed it again, or change the setting back."
                 )
             await self._recreate(connection)
-            await self._table.speed_up(connection)
+            await self._table.speed_up_empty(connection)
         complete = not await connection.value("SELECT 1 FROM gd.store LIMIT 1")
         await vectors.record(connection, self._contents._replace(complete=complete))
         return complete
@@ -138,10 +138,11 @@ class SemanticIndex:
 
     async def finish_reindex(self) -> None:
         async def work(connection: Connection) -> None:
-            await self._table.speed_up(connection)
             await self._refuse_if_replaced(connection)
             await vectors.record(connection, self._contents)
 
+        await self._database.read(self._refuse_if_replaced)
+        await self._table.speed_up()
         await self._database.write(work, bulk=True)
 
     async def _unindexed(self, above: Address) -> Sequence[Row]:

@@ -41,8 +41,12 @@ class VectorTable(ABC):
     async def create(self, connection: Connection) -> None: ...
 
     @abstractmethod
-    async def speed_up(self, connection: Connection) -> None:
-        """Build what a quick search needs, if it is missing. That is cheapest after a bulk load."""
+    async def speed_up_empty(self, connection: Connection) -> None:
+        """Give a new table what a quick search needs."""
+
+    @abstractmethod
+    async def speed_up(self) -> None:
+        """Build what a quick search needs, if it is missing, while writes go on. That is cheapest after a bulk load."""
 
     @abstractmethod
     async def insert(self, connection: Connection, rows: Sequence[tuple[str, str, Vector]]) -> None: ...

@@ -4,11 +4,13 @@ The extension's names are qualified, because it may live in a schema that is not
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import asyncpg
 
-from graphdock.errors import ConfigError
+from graphdock.errors import ConfigError, Unavailable
 from graphdock.storage.database import Connection, lock_name
+from graphdock.storage.postgres import PostgresDatabase
 from graphdock.storage.store import items
 from graphdock.storage.store.items import Selection, Stored
 from graphdock.storage.store.vectors import WITH_ITEM, Vector, VectorTable
@@ -20,6 +22,10 @@ _MOST_INDEXED_DIMS = 2000
 _MOST_HALVED_DIMS = 4000
 _MOST_DIMS = 16_000
 _EXTENSION = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
+_BUILT = (
+    "SELECT (SELECT count(*) FROM gd.store_vectors), "
+    "(SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('gd.store_vectors_nearest'))"
+)
 
 
 class PostgresVectors(VectorTable):
@@ -56,20 +62,31 @@ class PostgresVectors(VectorTable):
             "CREATE INDEX store_vectors_by_item ON gd.store_vectors (namespace, key)"
         )
 
-    async def speed_up(self, connection: Connection) -> None:
+    async def speed_up_empty(self, connection: Connection) -> None:
+        if self._dims <= _MOST_HALVED_DIMS:
+            await connection.script(f"CREATE INDEX {self._nearest_index}")
+
+    async def speed_up(self) -> None:
         if self._dims > _MOST_HALVED_DIMS:
             return
+        database = cast(PostgresDatabase, self._database)
+        [(count, is_valid)] = await database.read(lambda connection: connection.rows(_BUILT), bulk=True)
         # A build that does not fit in memory takes many times as long. One without workers needs no shared
         # memory, of which a container has 64 MB.
-        count = await connection.value("SELECT count(*) FROM gd.store_vectors")
         megabytes = min(64 + count * (4 * self._dims + 1000) // 1_000_000, 1024)
-        await connection.script(
-            f"SET LOCAL maintenance_work_mem = '{megabytes}MB'; SET LOCAL max_parallel_maintenance_workers = 0;"
-            "CREATE INDEX IF NOT EXISTS store_vectors_nearest ON gd.store_vectors "
-            f"USING hnsw (({self._indexed('embedding')}) {self._home}.{self._indexed_type}_ip_ops)"
-        )
-        if count:
-            await connection.script("ANALYZE gd.store_vectors, gd.store")
+        build = [
+            "DROP INDEX CONCURRENTLY IF EXISTS gd.store_vectors_nearest",  # what a stopped build leaves
+            "ALTER TABLE gd.store_vectors SET (parallel_workers = 0)",
+            f"CREATE INDEX CONCURRENTLY {self._nearest_index}",
+            "ALTER TABLE gd.store_vectors RESET (parallel_workers)",
+        ]
+        analyze = ["ANALYZE gd.store_vectors, gd.store"] if count else []
+        try:
+            await database.maintain(
+                analyze if is_valid else build + analyze, {"maintenance_work_mem": f"{megabytes}MB"}
+            )
+        except (asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+            raise Unavailable(f"The index was not built: {error}. Run the command again.") from error
 
     async def insert(self, connection: Connection, rows: Sequence[tuple[str, str, Vector]]) -> None:
         await connection.many(
@@ -122,6 +139,11 @@ class PostgresVectors(VectorTable):
             *where.args,
         )
         return [(Stored(*row[:-1]), -row[-1]) for row in rows]
+
+    @property
+    def _nearest_index(self) -> str:
+        key = f"({self._indexed('embedding')}) {self._home}.{self._indexed_type}_ip_ops"
+        return f"store_vectors_nearest ON gd.store_vectors USING hnsw ({key})"
 
     @property
     def _indexed_type(self) -> str:

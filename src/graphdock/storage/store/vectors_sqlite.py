@@ -76,7 +76,10 @@ class SqliteVectors(VectorTable):
         )
         self._copy = _empty(0, self._dims)
 
-    async def speed_up(self, connection: Connection) -> None:
+    async def speed_up_empty(self, connection: Connection) -> None:
+        """There is no index."""
+
+    async def speed_up(self) -> None:
         """The copy in memory is all there is, and a search loads it."""
 
     async def insert(self, connection: Connection, rows: Sequence[tuple[str, str, Vector]]) -> None:
