@@ -14,7 +14,7 @@ import aiohttp
 import psutil
 import uvloop
 from deployment import deploy, family
-from workloads import Client, timed_ms
+from workloads import Client, order, timed_ms
 
 from graphdock.config.load import load_settings
 from graphdock.records import Thread, new_id, now
@@ -145,6 +145,19 @@ async def load_on_the_database(mode):
         return figures | {"stored_kb": (c.deployment.stored_mb() - stored) * 1e3 / count}
 
 
+async def rollback_stall_ms(c, thread):
+    """The longest that another client waits to make a thread, while a run of this one is rolled back."""
+    body = {"assistant_id": "chat", "input": order(words=1, delay=60), "stream_mode": ["messages-tuple"]}
+    run = await c.call("POST", f"/threads/{thread}/runs", body)
+    await asyncio.sleep(2)  # loading the conversation is the run's work, not the rollback's
+    path = f"/threads/{thread}/runs/{run['run_id']}/cancel?action=rollback&wait=1"
+    rollback, waits = asyncio.create_task(c.call("POST", path)), []
+    while not rollback.done():
+        waits.append(await timed_ms(c.threads(1)))
+    await rollback
+    return max(waits)
+
+
 @measure("embedded", "postgres")
 async def long_thread(mode):
     """2,000 turns with 300-word answers."""
@@ -156,6 +169,7 @@ async def long_thread(mode):
             "turn_2000_ms": statistics.median(waits[-10:]),
             "state_ms": await median_ms(lambda: c.call("GET", f"/threads/{thread}/state")),
             "stored_mb": c.deployment.stored_mb() - before,
+            "rollback_stall_ms": await rollback_stall_ms(c, thread),
             "copy_ms": await timed_ms(c.call("POST", f"/threads/{thread}/copy")),
             "delete_ms": await timed_ms(c.call("DELETE", f"/threads/{thread}")),
         }

@@ -1,6 +1,6 @@
 """The p95 of `turn` (16 clients, one-step runs) while 10,000 expired threads are swept, against just before.
 
-    .venv/bin/python bench/sweep.py [embedded] [postgres] [--threads N] [--strategy keep_latest]
+    .venv/bin/python bench/sweep.py [embedded] [postgres] [--threads N] [--strategy delete keep_latest]
 
 Each expired thread has had one turn. The sweep is the one that the timer runs, started by `POST /threads/prune`.
 """
@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import statistics
 import time
+from itertools import product
 from pathlib import Path
 
 import aiohttp
@@ -21,6 +22,7 @@ from tests.support.server import GRAPHDOCK
 
 CLIENTS = 16
 QUIET_S = 10
+STRATEGIES = ["delete", "keep_latest"]
 RARE_SWEEPS = {"AEGRA_THREAD_TTL": '{"sweep_interval_minutes": 600, "sweep_limit": 1000000}'}
 
 
@@ -60,9 +62,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("modes", nargs="*", default=["embedded", "postgres"])
     parser.add_argument("--threads", type=int, default=10_000)
-    parser.add_argument("--strategy", choices=["delete", "keep_latest"], default="delete")
+    parser.add_argument("--strategy", nargs="+", choices=STRATEGIES, default=STRATEGIES)
     arguments = parser.parse_args()
     project = Path(__file__).with_name("project")
-    for each in arguments.modes:
+    for each, strategy in product(arguments.modes, arguments.strategy):
         with deploy(GRAPHDOCK, each, project, env=RARE_SWEEPS) as deployed:
-            uvloop.run(measure(each, deployed, arguments.threads, arguments.strategy))
+            uvloop.run(measure(each, deployed, arguments.threads, strategy))
