@@ -21,6 +21,7 @@ from graphdock.storage.database import Connection, Database, Row
 _ROWS_AT_ONCE = 4
 _BUSY_POLL_S = 0.1
 # Events that come faster than a screen redraws share a write to the socket. A stream's first ones never wait.
+# Slower ones set no timer: waking an idle process costs more than the event does.
 _GATHER_S = 0.015
 _PROMPT_BATCHES = 4
 
@@ -100,20 +101,22 @@ class Hub:
         """
         with self._listening(thread_id) as feed:
             live: LiveLog | None = None
-            read_version, sent_at, batches = -1, time.monotonic(), 0
+            read_version, sent_at, send_at, batches = -1, time.monotonic(), 0.0, 0
             while True:
                 if live is None and feed.live and run_id in (None, feed.live.run_id):
                     live = feed.live
                 if live and live.covers(after, run_id):
                     if events := live.since(after):
+                        if (early := send_at - time.monotonic()) > 0:
+                            send_at = 0
+                            await live.gather(after, early)
+                            continue
                         yield events
                         if run_id and events[-1].mode == "end":
                             return
                         batches += 1
-                        is_rapid = batches > _PROMPT_BATCHES and time.monotonic() - sent_at < 2 * _GATHER_S
                         after, sent_at = events[-1].position, time.monotonic()
-                        if is_rapid:
-                            await live.gather(after, _GATHER_S)
+                        send_at = sent_at + _GATHER_S if batches > _PROMPT_BATCHES else 0
                         continue
                     if live.closed:
                         live, read_version = None, -1

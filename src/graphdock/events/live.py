@@ -62,8 +62,8 @@ class LiveLog:
             _end(pause)
 
     async def gather(self, after: int, seconds: float) -> None:
-        """Let events pile up for a listener that has read them all, unless the attempt ends first."""
-        if self.closed or self.since(after):
+        """Let events pile up for a listener that is not far behind, unless the attempt ends first."""
+        if self.closed or len(self.since(after)) == _MOST_AT_ONCE:
             return await asyncio.sleep(0)
         loop = asyncio.get_running_loop()
         self._pauses.add(pause := loop.create_future())

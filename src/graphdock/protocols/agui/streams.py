@@ -1,8 +1,5 @@
 """The response streams. Each begins with RUN_STARTED and ends with RUN_FINISHED or RUN_ERROR, whatever fails."""
 
-import asyncio
-import math
-import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
@@ -13,8 +10,6 @@ from graphdock.protocols.agui.translator import Translator
 from graphdock.records import Run
 from graphdock.web import responses, sse
 from graphdock.wire import Json
-
-_SCREEN_FRAME_S = 1 / 60
 
 
 def frames(events: list[Json]) -> bytes:
@@ -38,7 +33,6 @@ async def following(
     """A run from its first event. A client that has `joined` it gets the thread's messages first."""
     translator = _translator(conversation)
     yield frames(translator.start() + (translator.snapshots() if joined else []))
-    last_token_at = -math.inf
     try:
         async with aclosing(conversation.call.ops.runs.events(run)) as batches:
             async for events in batches:
@@ -49,11 +43,6 @@ async def following(
                     )
                 elif translated or not events:
                     yield frames(translated) or sse.HEARTBEAT
-                    if translated and "delta" in translated[-1]:
-                        # Tokens that come faster than a screen shows them share a write and a render.
-                        if time.monotonic() - last_token_at < _SCREEN_FRAME_S:
-                            await asyncio.sleep(_SCREEN_FRAME_S)
-                        last_token_at = time.monotonic()
     except Exception as error:
         yield frames(translator.fail(responses.explain(error), type(error).__name__))
 
