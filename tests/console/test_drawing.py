@@ -1,11 +1,12 @@
 """The Markdown trees and graph layouts that the server makes for the page."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from graphdock.console.layers import Spot, arrange
 from graphdock.console.layout import lay_out
 from graphdock.console.markdown import parse
 from graphdock.operations.activity import latency_percentiles
@@ -115,6 +116,50 @@ def test_any_graph_is_drawn_without_overlap_and_with_every_edge_on_its_boxes(dat
     assert {(line.source, line.target) for line in drawing.edges} >= {
         p for p in pairs if ":" not in "".join(p)
     }
+
+
+def arranged(sizes, edges):
+    """Every spot, and each step of each edge from one rank to the next."""
+    nodes = {str(number): Spot(*size) for number, size in enumerate(sizes)}
+    edges = [(str(top), str(bottom)) for top, bottom in edges]
+    ways = arrange(nodes, edges)
+    paths = [[nodes[top], *way, nodes[bottom]] for (top, bottom), way in zip(edges, ways, strict=True)]
+    steps = [step for path in paths for step in pairwise(path)]
+    return [*nodes.values(), *(spot for way in ways for spot in way)], steps
+
+
+SIZES = st.lists(st.tuples(st.integers(20, 400), st.integers(20, 400)), min_size=2, max_size=14)
+
+
+@quick
+@given(SIZES, st.data())
+def test_every_edge_goes_down_rank_by_rank_and_has_room_of_its_own(sizes, data):
+    pairs = st.sampled_from(list(combinations(data.draw(st.permutations(range(len(sizes)))), 2)))
+    spots, steps = arranged(sizes, data.draw(st.lists(pairs, max_size=25)))
+
+    ranks = sorted({spot.y for spot in spots})
+    assert all(ranks.index(lower.y) == ranks.index(upper.y) + 1 for upper, lower in steps)
+    for a, b in combinations(spots, 2):
+        assert abs(a.x - b.x) > (a.width + b.width) / 2 or abs(a.y - b.y) > (a.height + b.height) / 2
+
+
+@quick
+@given(SIZES, st.data())
+def test_a_tree_has_no_crossing(sizes, data):
+    order = data.draw(st.permutations(range(len(sizes))))
+    _, steps = arranged(
+        sizes, [(data.draw(st.sampled_from(order[:n])), order[n]) for n in range(1, len(order))]
+    )
+
+    for (a, under_a), (b, under_b) in combinations(steps, 2):
+        assert a.y != b.y or (a.x - b.x) * (under_a.x - under_b.x) >= 0
+
+
+def test_a_chain_is_straight_and_its_fork_is_centred():
+    (*chain, left, right), _ = arranged(
+        [(66, 28), (300, 34), *[(84, 34)] * 3], [(0, 1), (1, 2), (2, 3), (2, 4)]
+    )
+    assert [spot.x for spot in chain] == pytest.approx([(left.x + right.x) / 2] * 3)
 
 
 def test_a_sampled_bucket_weighs_as_much_as_its_runs():

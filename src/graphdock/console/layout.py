@@ -7,12 +7,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
-from statistics import fmean
+from functools import cache
 from typing import Literal
 
-from merm import ir
-from merm.layout import LayoutConfig, layout_diagram
+from graphdock.console.layers import Spot, arrange
 
 Point = tuple[float, float]
 Link = tuple[str, str, bool, str | None]
@@ -21,8 +19,6 @@ Link = tuple[str, str, bool, str | None]
 _LETTER, _HEIGHT, _MARGIN, _TITLE = 7.3, 34, 16, 32
 _LONGEST_LABEL = 38
 _PORT_GAP, _LOOP = 22, 26
-# What merm adds around the size that it is given.
-_PADDING = (32, 16)
 
 
 @dataclass(slots=True)
@@ -43,15 +39,6 @@ class Line:
     conditional: bool
     label: str | None
     points: list[Point]
-
-
-@dataclass(slots=True)
-class Spot:
-    """The room that a box, or a line passing by, takes in a rank."""
-
-    x: float
-    y: float
-    width: float
 
 
 @dataclass(slots=True)
@@ -115,51 +102,15 @@ def _place(boxes: Sequence[Box], lines: Sequence[Line], looping: Collection[str]
     """Set each box's position, and the points at which each line passes the ranks between its ends."""
     upward = _closing_cycles(boxes, lines)
     ends = [
-        (line.source, line.target)[:: -1 if (line.source, line.target) in upward else 1] for line in lines
+        (line.target, line.source) if (line.source, line.target) in upward else (line.source, line.target)
+        for line in lines
     ]
-    # merm sizes a node by measuring its label, so the label is the box's number.
-    number = {box.id: str(index) for index, box in enumerate(boxes)}
-    sizes = {number[box.id]: (box.width - _PADDING[0], box.height - _PADDING[1]) for box in boxes}
-    edges = [(number[top], number[bottom]) for top, bottom in dict.fromkeys(ends)]
-    # It lets the unconnected parts of a graph overlap, so they all hang from a root that is not drawn.
-    entered = {bottom for _, bottom in edges}
-    edges += [("root", label) for label in sizes if label not in entered]
-    sizes["root"] = (0, 0)
-    diagram = ir.Diagram(
-        type=ir.DiagramType.flowchart,
-        direction=ir.Direction.TB,
-        nodes=tuple(ir.Node(id=label, label=label) for label in sizes),
-        edges=tuple(ir.Edge(source=top, target=bottom) for top, bottom in edges),
-    )
-    result = layout_diagram(diagram, lambda label, _: sizes[label], LayoutConfig(rank_sep=36, node_sep=26))
-    centres = {
-        box.id: Spot(
-            cell.x + cell.width / 2, cell.y + cell.height / 2, box.width + 2 * _LOOP * (box.id in looping)
-        )
-        for box in boxes
-        for cell in [result.nodes[number[box.id]]]
-    }
-    routes = {(e.source, e.target): e.points[1:-1] for e in result.edges}
-    ways = [[Spot(p.x, p.y, 0) for p in routes[number[top], number[bottom]]] for top, bottom in ends]
-    _separate([*centres.values(), *(spot for way in ways for spot in way)])
+    centres = {box.id: Spot(box.width + 2 * _LOOP * (box.id in looping), box.height) for box in boxes}
+    ways = arrange(centres, ends)
     for box in boxes:
         box.x, box.y = centres[box.id].x - box.width / 2, centres[box.id].y - box.height / 2
     for line, way in zip(lines, ways, strict=True):
         line.points = [(spot.x, spot.y) for spot in way][:: -1 if (line.source, line.target) in upward else 1]
-
-
-def _separate(spots: Sequence[Spot]) -> None:
-    """merm centres a node under its only parent, even where a neighbour already stands."""
-    ranks = defaultdict(list)
-    for spot in sorted(spots, key=lambda spot: spot.x):
-        ranks[round(spot.y, 3)].append(spot)
-    for rank in ranks.values():
-        before = fmean(spot.x for spot in rank)
-        for left, right in pairwise(rank):
-            right.x = max(right.x, left.x + (left.width + right.width) / 2 + _MARGIN)
-        drift = fmean(spot.x for spot in rank) - before
-        for spot in rank:
-            spot.x -= drift
 
 
 def _closing_cycles(boxes: Sequence[Box], lines: Sequence[Line]) -> set[tuple[str, str]]:
@@ -208,6 +159,7 @@ def _attach(boxes: dict[str, Box], lines: Collection[Line]) -> None:
 def _clear_ranks(boxes: Collection[Box], lines: Collection[Line]) -> None:
     """Keep each line vertical beside boxes, so that it bends only in the gaps between ranks."""
 
+    @cache
     def rank_at(y: float) -> Point:
         beside = [box for box in boxes if box.y - 1 <= y <= box.y + box.height + 1]
         return min((box.y for box in beside), default=y), max(
