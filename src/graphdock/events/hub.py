@@ -183,7 +183,9 @@ class Hub:
             status = await runs.status_of(connection, run_id) if run_id else None
             return status, await log.read(connection, thread_id, run_id, after, _ROWS_AT_ONCE)
 
-        return await self._database.read(read)
+        # Clients of a thread's stream hang up at a run's end, just as this reads. On PostgreSQL, a cancelled
+        # statement costs its connection.
+        return await asyncio.shield(self._database.read(read))
 
     async def _wait(self, feed: _Feed, sent_at: float) -> bool:
         """Wait for any news. True, at once, if a keep-alive is due."""
