@@ -93,7 +93,8 @@ class Journal:
             del self._heed, self._live, self._ledger
 
     def _save_within(self, seconds: float) -> None:
-        due = (self._loop.time() + seconds) // _BEAT_S * _BEAT_S
+        beat = max(_BEAT_S, seconds / 2)
+        due = (self._loop.time() + seconds) // beat * beat
         if due < self._due and not self._closed:
             if self._timer:
                 self._timer.cancel()
