@@ -1,6 +1,5 @@
 """For commands that work on the database directly, with no server. Their imports wait until one runs."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,6 +22,8 @@ def start(command: str, config: Path | None, env_file: Path | None) -> "Settings
 
 
 def while_open(database: "Database", work: Callable[["Database"], Awaitable[T]]) -> T:
+    import asyncio
+
     async def run() -> T:
         await database.open()
         try:
