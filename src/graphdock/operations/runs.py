@@ -240,18 +240,30 @@ class Runs:
             run = ended
         yield await self.output(run)
 
-    async def output(self, run: Run) -> Result:
-        """What a finished run left. One that was cancelled before it started shows its thread's values."""
+    async def outputs(self, of_thread: Sequence[Run]) -> dict[str, Result]:
+        """By run id, for those of one thread's runs that stored one. They share objects: do not change them."""
+        if not (blobs := {run.run_id: run.output for run in of_thread if run.output}):
+            return {}
+        found = await results.unpack_each(self._ledger(of_thread[0]), self._resources.serde, blobs.values())
+        return dict(zip(blobs, found, strict=True))
+
+    async def output(self, run: Run, keys: Collection[str] | None = None) -> Result:
+        """What a finished run left, of which only `keys` are certain.
+
+        One that was cancelled before it started shows its thread's values.
+        """
         if run.output is not None:
-            ledger = Ledger(self._database, Thread(run.thread_id, run.owner, 0, 0, 0))
-            return await results.unpack(ledger, self._resources.serde, run.output)
+            return await results.unpack(self._ledger(run), self._resources.serde, run.output, keys)
         ending: Any = "cancelled" if run.status == "interrupted" else None
         if run.status in UNFINISHED or run.spec.temporary:
             return Result(ending=ending)
         thread = await self._database.read(
             lambda connection: threads.get(connection, run.thread_id, EVERYTHING)
         )
-        return Result((await self._threads.values(thread)).values, ending=ending)
+        return Result((await self._threads.values(thread, keys)).values, ending=ending)
+
+    def _ledger(self, run: Run) -> Ledger:
+        return Ledger(self._database, Thread(run.thread_id, run.owner, 0, 0, 0))
 
     async def _settled(self, thread_id: str, run_id: str) -> None:
         async for _ in self._hub.until_settled(thread_id, run_id):

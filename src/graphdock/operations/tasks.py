@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -87,7 +87,7 @@ class Tasks:
             for found in await self._database.read(
                 lambda connection: tasks.search(connection, query, None, 1)
             ):
-                return await self._load(*found)
+                return await self.with_values(await self._load(*found))
         raise NotFound("Task", task_id)
 
     async def search(
@@ -101,7 +101,7 @@ class Tasks:
         before: Place | None,
         limit: int,
     ) -> tuple[list[Task], int]:
-        """A page, the most recently updated first, and how many match in all."""
+        """A page, the most recently updated first, and how many match in all. `with_values` completes a task."""
         scope = await self._threads.scope(caller, "search", thread_id, metadata={}, limit=limit, offset=0)
         statuses = _RUN_STATUSES[state] if state else None
         query = tasks.Query(scope, assistant_id, thread_id, None, statuses, updated_from)
@@ -120,6 +120,9 @@ class Tasks:
                 if len(page) < limit and (before is None or task.place < before):
                     page.append(task)
         return page, total
+
+    async def with_values(self, task: Task) -> Task:
+        return replace(task, result=await self._runs.output(task.run)) if task.run.output else task
 
     async def cancel(self, caller: Caller, task: Task) -> Task:
         """Also ends a task that awaits input."""
@@ -144,7 +147,8 @@ class Tasks:
             before = task.place
 
     async def _load(self, thread: Thread, run: Run) -> Task:
-        result = await self._runs.output(run) if run.output else Result()
+        """Without its values, which its state does not depend on."""
+        result = await self._runs.output(run, ()) if run.output else Result()
         overtaken = False
         if result.ending == "paused" and thread.state_updated_at > run.updated_at:
             pending = (await self._threads.values(thread, ())).interrupts

@@ -97,13 +97,18 @@ class Threads:
         scope = await self.scope(caller, action, thread_id)
         return await self._database.read(lambda connection: threads.get(connection, thread_id, scope))
 
-    async def values(self, thread: Thread, keys: Collection[str] | None = None) -> Result:
-        """The values, interrupts and error of a thread that the caller has fetched. Only `keys` are certain."""
+    async def values(
+        self, thread: Thread, keys: Collection[str] | None = None, first: int | None = None
+    ) -> Result:
+        """The values, interrupts and error of a thread that the caller has fetched.
+
+        Only `keys` are certain, and of their lists only the `first` items.
+        """
         if thread.state is None:
             return Result()
         try:
             return await results.unpack(
-                Ledger(self._database, thread), self._resources.serde, thread.state, keys
+                Ledger(self._database, thread), self._resources.serde, thread.state, keys, first
             )
         except Unreadable as error:  # one such thread must not fail a whole page
             return Result(error={"error": "Unreadable", "message": str(error)})

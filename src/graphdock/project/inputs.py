@@ -20,7 +20,7 @@ _LONGEST_FAULT = 300
 class GraphInput:
     def __init__(self, graph: Any = None) -> None:
         """Without a graph, or if its schema cannot be derived, any object will do."""
-        given: Json = (graph is not None and input_schema(graph)) or {}
+        given: Json = (graph is not None and wire.plain(input_schema(graph))) or {}
         definitions = given.pop("$defs", {})
         if "$ref" in given:
             given = dict(definitions[given["$ref"].rpartition("/")[2]])

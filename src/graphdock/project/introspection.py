@@ -55,7 +55,10 @@ def _field_names(kind: Any) -> frozenset[str] | None:
 
 
 def schemas(graph: Any) -> Json:
-    """The SDK's `GraphSchema`, with the graph's own name as `graph_id`. What cannot be derived is None."""
+    """The SDK's `GraphSchema`, with the graph's own name as `graph_id`. What cannot be derived is None.
+
+    The schemas are shared: do not change them.
+    """
     builder = getattr(graph, "builder", None)
     output = _schema(getattr(builder, "output_schema", None), lambda: graph.get_output_jsonschema())
     context = _schema(getattr(graph, "context_schema", None), lambda: None)
@@ -76,7 +79,7 @@ def input_schema(graph: Any) -> Any:
 
 def _schema(kind: Any, otherwise: Callable[[], Any]) -> Any:
     try:
-        return wire.plain(json_schema(kind) if is_record(kind) else otherwise())
+        return json_schema(kind) if is_record(kind) else wire.plain(otherwise())
     except Exception:
         return None
 

@@ -207,11 +207,14 @@ class _Exchange:
                 before=_place_in(request.page_token),
                 limit=size + 1,
             )
-        shown = [await self._view(task) for task in found[:size]]
-        for task in () if request.include_artifacts else shown:
-            task.pop("artifacts", None)
+        shown = [await self._listed(task, request.include_artifacts) for task in found[:size]]
         token = "{}:{}".format(*found[size - 1].place) if len(found) > size else ""
         return {"tasks": shown, "nextPageToken": token, "pageSize": size, "totalSize": total}
+
+    async def _listed(self, task: Task, with_artifacts: bool) -> Json:
+        if with_artifacts:
+            return await self._view(await self._ops.tasks.with_values(task))
+        return {name: value for name, value in (await self._view(task)).items() if name != "artifacts"}
 
 
 def _ended(task: Task, result: Result) -> Task:

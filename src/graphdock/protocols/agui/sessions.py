@@ -17,6 +17,7 @@ routes = AgentRoutes()
 
 _MOST_SESSIONS = 200
 _PREVIEW_CHARACTERS = 120
+_OPENING_MESSAGES = 3
 
 
 @routes.get("/sessions")
@@ -26,15 +27,19 @@ async def list_sessions(call: Call, agent: str | None = None) -> list[Json]:
     is_default = assistant.owner is None
     metadata = {"graph_id": assistant.graph_id} if is_default else {"assistant_id": assistant.assistant_id}
     search = ThreadSearch(metadata=metadata, limit=min(_MOST_SESSIONS, call.settings.limits.page))
-    sessions = []
-    for thread in await call.ops.threads.search(call.caller, search):
-        values = (await call.ops.threads.values(thread, ["messages"])).values
-        asked = (
-            text_of(m.get("content")) for m in stored_messages(wire.plain(values)) if m["role"] == "user"
-        )
-        preview = next(filter(None, asked), "")[:_PREVIEW_CHARACTERS]
-        sessions.append(_summary(call, thread) | {"preview": preview or None})
-    return sessions
+    return [
+        _summary(call, thread) | {"preview": await _preview(call, thread)}
+        for thread in await call.ops.threads.search(call.caller, search)
+    ]
+
+
+async def _preview(call: Call, thread: Thread) -> str | None:
+    for first in (_OPENING_MESSAGES, None):
+        values = wire.plain((await call.ops.threads.values(thread, ["messages"], first)).values)
+        for message in stored_messages(values):
+            if message["role"] == "user" and (text := text_of(message.get("content"))):
+                return text[:_PREVIEW_CHARACTERS]
+    return None
 
 
 @routes.get("/sessions/{session_id:path}")

@@ -139,9 +139,8 @@ async def list_runs(call: Call, thread_id: str, query: RunsQuery) -> list[Json]:
     found = await call.ops.runs.of_thread(
         call.caller, thread_id, status=query.status, limit=query.limit, offset=query.offset
     )
-    return [
-        views.only(views.run(run), query.select) if query.select else await _view(call, run) for run in found
-    ]
+    outputs = {} if query.select else await call.ops.runs.outputs(found)
+    return [views.only(views.run(run, outputs.get(run.run_id)), query.select) for run in found]
 
 
 @routes.get("/threads/{thread_id}/runs/{run_id}", returns=shapes.Run)

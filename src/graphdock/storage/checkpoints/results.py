@@ -1,6 +1,7 @@
 """A thread's current values and a run's output. They share the checkpoints' items, and load without a graph."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import chain, islice
 from typing import Any
 
 import ormsgpack
@@ -11,7 +12,7 @@ from graphdock.records import Result
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.checkpoints import codec
 from graphdock.storage.checkpoints.ledger import Ledger
-from graphdock.storage.checkpoints.packing import DICT, Packed, Packer
+from graphdock.storage.checkpoints.packing import DICT, LIST, Packed, Packer, spans, to_ranges
 from graphdock.storage.matching import json_text
 from graphdock.wire import Json
 
@@ -28,16 +29,35 @@ def pack(ledger: Ledger, serde: SerializerProtocol, result: Result, *, share: bo
 
 
 async def unpack(
-    ledger: Ledger, serde: SerializerProtocol, blob: bytes | None, keys: Collection[str] | None = None
+    ledger: Ledger,
+    serde: SerializerProtocol,
+    blob: bytes | None,
+    keys: Collection[str] | None = None,
+    first: int | None = None,
 ) -> Result:
-    """With `keys`, other large values may be left out."""
+    """With `keys`, other large values may be left out. With `first` too, their lists may end after that many items."""
     if blob is None:
         return Result()
     packed, rest = _open(ledger, blob)
     if keys is not None and type(packed) is list and packed[0] == DICT:
-        packed = [DICT, {key: item for key, item in packed[1].items() if key in keys}]
+        packed = [DICT, {key: _start_of(item, first) for key, item in packed[1].items() if key in keys}]
     await ledger.load([packed])
     return Result(Packer(ledger.items, serde).unpack(packed), *wire.loads(rest))
+
+
+async def unpack_each(ledger: Ledger, serde: SerializerProtocol, blobs: Iterable[bytes]) -> list[Result]:
+    """Results of one thread, only to be shown. An item that several hold is read and decoded once."""
+    opened = [_open(ledger, blob) for blob in blobs]
+    await ledger.load(packed for packed, _ in opened)
+    packer = Packer(ledger.items, serde)
+    packer.share_items()
+    return [Result(packer.unpack(packed), *wire.loads(rest)) for packed, rest in opened]
+
+
+def _start_of(packed: Packed, count: int | None) -> Packed:
+    if count is None or type(packed) is not list or packed[0] != LIST:
+        return packed
+    return [LIST, to_ranges(list(islice(chain.from_iterable(spans(packed[1])), count)))]
 
 
 def error_of(blobs: Blobs, blob: bytes) -> Json | None:
