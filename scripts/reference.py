@@ -10,7 +10,7 @@ import typer.main
 from pydantic import AliasChoices, SecretStr
 from pydantic.fields import FieldInfo
 
-from graphdock.cli import build_app
+from graphdock.cli.app import build_app
 from graphdock.config.environment import WITHOUT_EFFECT
 from graphdock.config.file import PASSED_OVER, REFUSED, ConfigFile
 from graphdock.config.idun import REFUSED_IN_IDUN, IdunKeys

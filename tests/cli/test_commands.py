@@ -8,7 +8,7 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
-from graphdock.cli import build_app
+from graphdock.cli.app import build_app
 from graphdock.cli.sockets import close, listen, port_of
 from graphdock.errors import ConfigError
 from tests.cli.project_files import CONFIG, FILES, said

@@ -1,10 +1,13 @@
 import json
+import os
 import signal
+import socket
 
 import psutil
 from langgraph_sdk import get_sync_client
 
 from graphdock.cli.changes import watch_project
+from graphdock.cli.launch import Plan
 from graphdock.config.load import load_settings
 from tests.cli.project_files import CONFIG, FILES, GRAPH, said
 from tests.support import eventually, free_port
@@ -14,7 +17,9 @@ from tests.support.server import GRAPHDOCK
 
 def edit(server, name, text, outcome="Reloaded"):
     before = server.log.count(outcome)
-    (server.folder / name).write_text(text)
+    # In one step, or a reload could come between emptying the file and filling it.
+    (draft := server.folder / "draft").write_text(text)
+    draft.replace(server.folder / name)
     server.wait_until(lambda: server.log.count(outcome) > before)
 
 
@@ -42,8 +47,7 @@ def test_dev_prints_its_urls_follows_every_edit_and_survives_a_broken_one(serve)
     assert server.client.threads.get_state(thread_id)["values"]["said"] == "one!"
 
     children = psutil.Process(server.pid).children(recursive=True)
-    for process in (psutil.Process(server.pid), *children):  # as a terminal sends Ctrl+C
-        process.send_signal(signal.SIGINT)
+    os.killpg(server.pid, signal.SIGINT)  # as a terminal sends Ctrl+C
     assert server.wait() == 0
     assert not any(child.is_running() for child in children)
     assert "Traceback" not in server.log
@@ -68,6 +72,29 @@ def test_a_run_in_progress_finishes_with_the_new_code_and_on_the_new_port(serve)
     assert not is_listening(port)
 
 
+def test_a_busy_port_is_reported_and_tried_again_at_the_next_edit(serve):
+    files = FILES | {".env": f"PORT={(port := free_port())}"}
+    server = serve(files=files, command=["sh", "-c", 'exec "$0" dev', GRAPHDOCK], port=port)
+    with socket.create_server(("127.0.0.1", other := free_port())):
+        edit(server, ".env", f"PORT={other}", "Waiting for a change")
+    assert "already in use" in server.log
+    edit(server, "shop/words.py", "WORD = 'two'", f":{other}/docs")
+
+
+def test_the_loop_that_reloads_holds_none_of_the_large_libraries(serve):
+    listing = "import atexit, os, sys\natexit.register(lambda: print(*sys.modules, file=open(str(os.getpid()), 'w')))"
+    server = serve(
+        files=FILES | {"hook/sitecustomize.py": listing}, command="dev", env={"PYTHONPATH": "hook"}
+    )
+    server.wait_for_log("is ready")
+    edit(server, "aegra.json", json.dumps({"graphs": {"other": "graph:graph"}}))
+    assert server.stop() == 0
+
+    imported = set((server.folder / str(server.pid)).read_text().split())
+    assert "watchfiles" in imported
+    assert not imported & {"pydantic", "typer", "structlog", "asyncio", "langgraph"}
+
+
 def test_the_server_does_not_outlive_a_killed_dev_command(serve):
     server = serve(files=FILES, command="dev")
     server.signal(signal.SIGKILL)
@@ -86,7 +113,7 @@ def test_only_the_projects_own_files_count_as_changes_also_in_a_new_folder(tmp_p
     for name in ("aegra.json", "env/pyvenv.cfg", ".hidden/x", "node_modules/x"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("{}")
-    changes = watch_project(load_settings(tmp_path, environ={}), 0.05)
+    changes = watch_project(Plan.of(load_settings(tmp_path, environ={})), 0.05)
     assert next(changes) == []
     for name in ("env/a.py", ".hidden/b.py", "node_modules/c.py", "notes.txt", "new/deep/d.py"):
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)

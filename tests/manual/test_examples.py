@@ -6,7 +6,7 @@ import shlex
 import pytest
 import typer
 
-from graphdock.cli import build_app
+from graphdock.cli.app import build_app
 from graphdock.config.load import load_settings
 from tests.support import ROOT
 from tests.support.pages import examples

@@ -16,9 +16,17 @@ def warn(settings: Settings) -> None:
         log.warning(warning)
 
 
+def url_of(settings: Settings, port: int) -> str:
+    prefix = settings.http.mount_prefix
+    return settings.model_copy(update={"port": port}).server_url.removesuffix(prefix) + prefix
+
+
+def reloaded() -> None:
+    log.info("Reloaded")
+
+
 def announce(settings: Settings, port: int) -> None:
-    settings = settings.model_copy(update={"port": port})
-    url = settings.server_url.removesuffix(settings.http.mount_prefix) + settings.http.mount_prefix
+    url = url_of(settings, port)
     if settings.command == "dev":
         _show_urls(settings, url)
     else:

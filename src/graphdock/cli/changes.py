@@ -8,18 +8,15 @@ from pathlib import Path
 
 import watchfiles
 
-from graphdock.config.settings import Settings
+from graphdock.cli.launch import Plan
 
 
-def watch_project(settings: Settings, tick_s: float) -> Generator[list[str], None, None]:
+def watch_project(plan: Plan, tick_s: float) -> Generator[list[str], None, None]:
     """The names of changed files, or an empty list after `tick_s` without any."""
-    named = {str(path) for path in (settings.config_path, *settings.env_files) if path}
-    outside = [Path(entry.path.rpartition(":")[0]).parent for entry in settings.graphs.values()]
-    roots = [settings.root, *settings.dependency_folders, *(settings.root / folder for folder in outside)]
-
+    named = set(map(str, plan.files))
     while True:
         # Folder by folder, so that a virtual environment or the database costs nothing.
-        folders = _source_folders(roots)
+        folders = _source_folders(plan.folders)
         watched = {*folders, *filter(os.path.isdir, map(os.path.dirname, named))}
         events = watchfiles.watch(
             *watched,

@@ -1,6 +1,5 @@
 """`graphdock dev`. Each flag of `aegra dev` and `langgraph dev` is honoured or refused."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,8 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from graphdock.cli import options
+from graphdock.cli.launch import Debugger, Launch
+from graphdock.cli.signals import STOP, until_stopped, unwinding
 
 
 def dev(
@@ -73,9 +74,6 @@ def dev(
     if studio_url and not studio_url.startswith(("http://", "https://")):
         raise BadParameter("must start with http:// or https://.", param_hint="--studio-url")
 
-    from graphdock.cli.launch import Debugger, Launch
-    from graphdock.cli.supervise import run
-
     overrides = {"MAX_CONCURRENT_RUNS": n_jobs_per_worker, "LOG_LEVEL": server_log_level}
     launch = Launch(
         command="dev",
@@ -90,15 +88,21 @@ def dev(
         ssl_keyfile=ssl_keyfile,
         debugger=Debugger(debug_host or "127.0.0.1", debug_port, wait_for_client) if debug_port else None,
     )
-    with ExitStack() as stack:
+    with until_stopped() as stack:
         if launch.postgres and not no_db_check:
             from graphdock.cli.local_postgres import local_postgres
 
-            url = stack.enter_context(local_postgres(launch.preview(), file))
+            server = local_postgres(launch.preview(), file)
+            with unwinding(*STOP):
+                url = stack.enter_context(server)
             launch = replace(launch, overrides={**launch.overrides, "DATABASE_URL": url})
         elif launch.postgres and not launch.preview().database.url:
             raise BadParameter(
                 "set POSTGRES_* or DATABASE_URL, or let graphdock start PostgreSQL.",
                 param_hint="--no-db-check",
             )
-        run(launch, reload=reload)
+        if reload:
+            from graphdock.cli.reload import run
+        else:
+            from graphdock.cli.supervise import run
+        run(launch, stack)

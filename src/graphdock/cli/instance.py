@@ -4,35 +4,33 @@ import os
 import pickle
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from graphdock.cli.launch import Debugger, Launch
+from graphdock.cli.child import Reload, Started
+from graphdock.cli.launch import Debugger, Launch, Plan
+from graphdock.cli.signals import STOP, exit_on
 from graphdock.cli.sockets import port_of
 from graphdock.config.file import ConfigFile
 from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError, GraphdockError
-from graphdock.telemetry.logs import configure_logs
-
-_READY = b"\0"
 
 
-def run_instance(launch: Launch, sockets: list[socket.socket], on_ready: Callable[[], None]) -> None:
+def run_instance(
+    settings: Settings, debugger: Debugger | None, sockets: list[socket.socket], on_ready: Callable[[], None]
+) -> None:
     """Serve until told to stop."""
-    settings = launch.settings().model_copy(update={"port": port_of(sockets)})
-    configure_logs(settings)
-    if launch.debugger:
-        _attach(launch.debugger)
+    if debugger:
+        _attach(debugger)
     # Only now: LangGraph reads some variables as it is imported, and `.env` may set them.
     from graphdock.project.modules import prepare_imports
     from graphdock.server import serve
 
     prepare_imports(settings)
     try:
-        serve(settings, sockets, on_ready)
+        serve(settings.model_copy(update={"port": port_of(sockets)}), sockets, on_ready)
     except ConfigError as error:
         raise ConfigError(_naming_the_file(settings, str(error))) from None
 
@@ -60,50 +58,9 @@ def _attach(debugger: Debugger) -> None:
         debugpy.wait_for_client()
 
 
-class Child:
-    """An instance in its own process. Over `channel` it says that it is ready, or why it cannot start."""
-
-    def __init__(self, launch: Launch, sockets: list[socket.socket]) -> None:
-        self.channel, theirs = socket.socketpair()
-        self._heard = b""
-        # Inheritable handles, unlike `pass_fds`, work on Windows too.
-        for handle in (theirs, *sockets):
-            handle.set_inheritable(True)
-        with theirs:
-            # -P keeps the working directory off `sys.path`, as it is for the command itself.
-            command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
-            self.process = subprocess.Popen(command, close_fds=False)
-        for handle in sockets:
-            handle.set_inheritable(False)
-        with suppress(OSError):  # it has died already, which `exit_code` will show
-            self.channel.sendall(pickle.dumps((launch, [handle.fileno() for handle in sockets])))
-        self.channel.setblocking(False)
-
-    @property
-    def has_started(self) -> bool:
-        return self._listen().startswith(_READY)
-
-    @property
-    def exit_code(self) -> int | None:
-        return self.process.poll()
-
-    @property
-    def failure(self) -> str:
-        """Why it ended."""
-        code = self.process.returncode
-        ending = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
-        return self._listen().removeprefix(_READY).decode() or f"The server's process {ending}."
-
-    def _listen(self) -> bytes:
-        with suppress(OSError):
-            while data := self.channel.recv(65536):
-                self._heard += data
-        return self._heard
-
-
 def _run_child(channel: socket.socket) -> None:
     with channel.makefile("rb") as stream:
-        launch, numbers = pickle.load(stream)
+        launch, numbers, reload = pickle.load(stream)
     sockets = [socket.socket(fileno=number) for number in numbers]
     for handle in (channel, *sockets):
         handle.set_inheritable(False)
@@ -111,15 +68,40 @@ def _run_child(channel: socket.socket) -> None:
         target=_stop_when_orphaned, args=(channel,), name="graphdock-parent", daemon=True
     ).start()
 
-    def tell(message: bytes) -> None:
+    def report(message: object) -> None:
         with suppress(OSError):
-            channel.sendall(message)
+            channel.sendall(pickle.dumps(message))
 
     try:
-        run_instance(launch, sockets, lambda: tell(_READY))
+        _carry_out(launch, sockets, reload, report)
     except GraphdockError as error:
-        tell(str(error).encode(errors="replace"))
+        report(str(error))
         sys.exit(1)
+
+
+def _carry_out(
+    launch: Launch, sockets: list[socket.socket], reload: Reload | None, report: Callable[[object], None]
+) -> None:
+    settings = launch.settings()
+    if reload and (plan := Plan.of(settings)) != reload.plan:
+        report(plan)
+        return
+    from graphdock.cli import banner
+    from graphdock.telemetry.logs import configure_logs
+
+    configure_logs(settings)
+    if reload and settings.warnings != reload.last_start.warnings:
+        banner.warn(settings)
+
+    def on_ready() -> None:
+        url = banner.url_of(settings, port_of(sockets))
+        report(Started(url, settings.warnings))
+        if reload and url == reload.last_start.url:
+            banner.reloaded()
+        elif reload:
+            banner.announce(settings, port_of(sockets))
+
+    run_instance(settings, launch.debugger, sockets, on_ready)
 
 
 def _stop_when_orphaned(channel: socket.socket) -> None:
@@ -129,5 +111,5 @@ def _stop_when_orphaned(channel: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
-        _run_child(socket.socket(fileno=int(sys.argv[1])))
+    exit_on(*STOP)
+    _run_child(socket.socket(fileno=int(sys.argv[1])))

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import MutableMapping
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
-from graphdock.config.load import load_settings
-from graphdock.config.settings import Settings
 from graphdock.errors import ConfigError
+
+if TYPE_CHECKING:
+    from graphdock.config.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,35 @@ class Debugger:
     host: str
     port: int
     wait: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that `dev`'s loop needs of the settings. Its children read them, and tell it."""
+
+    host: str
+    port: int
+    files: tuple[Path, ...]
+    folders: tuple[Path, ...]
+    """Where the project's Python files are."""
+    drain_s: float
+    needs_scratch: bool
+
+    @classmethod
+    def of(cls, settings: "Settings") -> "Plan":
+        of_graphs = [Path(entry.path.rpartition(":")[0]).parent for entry in settings.graphs.values()]
+        return cls(
+            host=settings.host,
+            port=settings.port,
+            files=tuple(path for path in (settings.config_path, *settings.env_files) if path),
+            folders=(
+                settings.root,
+                *settings.dependency_folders,
+                *map(settings.root.joinpath, dict.fromkeys(of_graphs)),
+            ),
+            drain_s=settings.engine.drain_s,
+            needs_scratch=settings.database.temporary,
+        )
 
 
 @dataclass(frozen=True)
@@ -36,11 +68,18 @@ class Launch:
     scratch: Path | None = None
     """A folder that goes when the command ends."""
 
-    def preview(self) -> Settings:
+    def with_scratch(self, stack: ExitStack) -> "Launch":
+        if self.scratch:
+            return self
+        return replace(self, scratch=Path(stack.enter_context(TemporaryDirectory(prefix="graphdock-"))))
+
+    def preview(self) -> "Settings":
         """The settings, with the environment left alone: a child must not inherit an old `.env`."""
         return self.settings(dict(os.environ))
 
-    def settings(self, environ: MutableMapping[str, str] | None = None) -> Settings:
+    def settings(self, environ: MutableMapping[str, str] | None = None) -> "Settings":
+        from graphdock.config.load import load_settings
+
         settings = load_settings(
             self.config,
             command=self.command,

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from graphdock.cli import options
+from graphdock.cli.signals import until_stopped
 
 
 class Role(StrEnum):
@@ -33,11 +34,11 @@ def serve(
     app: options.App = None,
 ) -> None:
     """Serve the project in production."""
-    from graphdock.cli.launch import Launch
-    from graphdock.cli.supervise import run
+    with until_stopped() as stack:
+        from graphdock.cli.launch import Launch
+        from graphdock.cli.supervise import run
 
-    run(
-        Launch(
+        launch = Launch(
             command="serve",
             config=config,
             host=host,
@@ -48,4 +49,4 @@ def serve(
             ssl_certfile=ssl_certfile,
             ssl_keyfile=ssl_keyfile,
         )
-    )
+        run(launch, stack)
