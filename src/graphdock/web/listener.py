@@ -20,6 +20,7 @@ import uvicorn
 
 from graphdock.config.settings import Settings
 from graphdock.web.asgi import App
+from graphdock.web.connection import HttpConnection
 
 Running = Callable[[asyncio.Event], AbstractAsyncContextManager[None]]
 
@@ -38,6 +39,7 @@ def listen(
 ) -> None:
     config = uvicorn.Config(
         app,
+        http=HttpConnection,
         lifespan="off",
         interface="asgi3",
         log_config=None,

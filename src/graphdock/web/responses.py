@@ -106,6 +106,10 @@ def from_error(error: Exception) -> Response:
     return failure(status, explain(error), headers)
 
 
+class Last(bytes):
+    """A piece that is known to end its `Stream`, which saves a packet."""
+
+
 class Stream(Response):
     """A body in pieces. If its source fails, the connection is cut, so that a client cannot take it for complete."""
 
@@ -123,7 +127,7 @@ class Stream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         sender: Any = asyncio.current_task()
-        left = False
+        left, last = False, b""
 
         async def notice_disconnect() -> None:
             nonlocal left
@@ -137,9 +141,12 @@ class Stream(Response):
             async with aclosing(self._pieces):
                 await send({"type": "http.response.start", "status": self.status, "headers": self.headers})
                 async for piece in self._pieces:
+                    if type(piece) is Last:
+                        last = piece
+                        break
                     await send({"type": "http.response.body", "body": piece, "more_body": True})
             watcher.cancel()
-            await send({"type": "http.response.body", "body": b""})
+            await send({"type": "http.response.body", "body": last})
         except asyncio.CancelledError:
             if not left or sender.uncancel():
                 raise

@@ -37,7 +37,7 @@ async def output_of(call: Call, run: Run) -> AsyncGenerator[bytes, None]:
     try:
         async with aclosing(call.ops.runs.result(run)) as waiting:
             async for result in waiting:
-                yield wire.dumps(views.output(result)) if result else b"\n"
+                yield responses.Last(wire.dumps(views.output(result))) if result else b"\n"
     except Exception as error:
         yield wire.dumps({"__error__": as_error(error)})
 
@@ -50,7 +50,7 @@ async def frames_of(call: Call, run: Run, modes: Collection[str], after: int) ->
         async with aclosing(call.ops.runs.events(run, after if replayed else framer.reads_from)) as batches:
             async for events in batches:
                 if events and events[-1].mode == "end" and after != NEVER:
-                    yield (
+                    yield responses.Last(
                         framer.frames(events[:-1])
                         + await _closing(call, run, events, replayed, after)
                         + framer.frames(events[-1:])
