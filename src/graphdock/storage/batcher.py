@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _MOST = 256
+_GATHER_TURNS, _GATHER_S = 16, 0.004
 _SOONEST_S, _LATEST_S, _PATIENCE_S = 0.002, 0.1, 30
 
 
@@ -33,6 +35,8 @@ class Batcher(Generic[Item, Answer]):
         self._database = database
         self._work = work
         self._waiting: list[tuple[Item, asyncio.Future[Answer]]] = []
+        self._waiting_since = 0.0
+        self._crowded = False
         self._task: asyncio.Task[None] | None = None
         self._deferred: list[tuple[Item, asyncio.Future[Answer]]] = []
         self._deferred_at: dict[asyncio.Future[Answer], float] = {}
@@ -40,6 +44,8 @@ class Batcher(Generic[Item, Answer]):
 
     def submit(self, item: Item) -> asyncio.Future[Answer]:
         future: asyncio.Future[Answer] = self._database.loop.create_future()
+        if not self._waiting:
+            self._waiting_since = time.perf_counter()
         self._waiting.append((item, future))
         self._start()
         return future
@@ -51,8 +57,10 @@ class Batcher(Generic[Item, Answer]):
     async def _drain(self) -> None:
         try:
             while self._waiting or self._deferred:
+                await self._gather()
                 # Deferred items lead, so that those for one row keep their order.
                 batch = self._deferred + self._waiting[:_MOST]
+                self._crowded = len(batch) > 1
                 self._deferred, self._waiting = [], self._waiting[_MOST:]
                 answers = await self._answer([item for item, _ in batch])
                 for (item, future), answer in zip(batch, answers, strict=True):
@@ -68,6 +76,13 @@ class Batcher(Generic[Item, Answer]):
                     return self._start_later()
         finally:
             self._task = None
+
+    async def _gather(self) -> None:
+        """Among many callers, others are a few turns of the loop away. A turn with nothing to do takes no time."""
+        for _ in range(_GATHER_TURNS if self._crowded else 0):
+            if time.perf_counter() - self._waiting_since > _GATHER_S:
+                return
+            await asyncio.sleep(0)
 
     def _defer(self, item: Item, future: asyncio.Future[Answer]) -> None:
         moment = self._database.loop.time()
