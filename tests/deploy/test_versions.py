@@ -12,8 +12,8 @@ from scripts.toolbox import TOOLS
 from tests.deploy.support import installing_environment, run, uv
 from tests.support import ROOT
 
-# Named, so that they too are taken at the lowest release that LangGraph's own floor allows.
-WITH_LANGGRAPH = ["langchain-core", "langgraph-checkpoint", "langgraph-prebuilt"]
+# Named, so that it too is taken at the lowest release that LangGraph's own floor allows.
+WITH_LANGGRAPH = "langgraph-prebuilt"
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def lowest():
     if not (folder / "bin/python").exists():
         run(uv(), "venv", "--clear", folder, env=env)
     install = ["pip", "install", "--python", folder, "--resolution", "lowest-direct", "--exact"]
-    run(uv(), *install, "--editable", ROOT, *floors, *WITH_LANGGRAPH, env=env, cwd=TOOLS)
+    run(uv(), *install, "--editable", ROOT, *floors, WITH_LANGGRAPH, env=env, cwd=TOOLS)
     return folder
 
 

@@ -65,4 +65,9 @@ def test_an_installed_copy_serves_a_run_from_under_150_mb(source, repository, tm
     assert server.client.runs.wait(None, "steps", input={"log": []}) == {"log": ["a", "b", "c"]}
     assert server.answers("/docs") == 200
     server.stop()
+
+    signing_in = {"auth": {"oidc": {"issuer": "https://issuer.example", "audience": "a"}}, "graphs": {}}
+    for needs_crypto in ({"env": {"LANGGRAPH_AES_KEY": "k" * 32}}, {"files": {"aegra.json": signing_in}}):
+        refused = serve(PROJECT, command=[venv / "bin" / "graphdock", "serve"], wait=False, **needs_crypto)
+        assert (refused.wait(), "graphdock[crypto]" in refused.log) == (1, True)
     shutil.rmtree(venv)

@@ -1,6 +1,7 @@
 """From a request to its `Caller`. Once `auth` is set, no failure at start or later leaves the server open."""
 
 from collections.abc import MutableMapping
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -192,6 +193,9 @@ def _oidc(settings: Settings) -> "OidcVerifier | None":
     oidc = settings.auth.oidc
     if oidc is None:
         return None
+    # Without it, PyJWT would quietly skip each of the issuer's keys.
+    if not find_spec("cryptography"):
+        raise ConfigError("auth.oidc (Idun's `sso`) needs the `crypto` extra: install graphdock[crypto].")
     from graphdock.auth.oidc import OidcVerifier
 
     audiences = [oidc.audience] if isinstance(oidc.audience, str) else oidc.audience

@@ -5,9 +5,8 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
-from pydantic_core import PydanticUndefined
 
-REQUIRED: Any = PydanticUndefined
+REQUIRED: Any = ...
 
 
 class Section(BaseModel):

@@ -146,7 +146,7 @@ def _extras(settings: Settings, project: Path) -> str:
         or settings.traces.console
         or settings.observability,
         "mcp": settings.mcp_servers,
-        "crypto": settings.aes_key,
+        "crypto": settings.aes_key or settings.auth.oidc,
     }
     extras = {name for name, wanted in needed.items() if wanted}
     for manifest in (project / "pyproject.toml", project / "requirements.txt"):

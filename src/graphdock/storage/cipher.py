@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import os
 
-from graphdock.errors import Unreadable
+from graphdock.errors import ConfigError, Unreadable
 
 _NONCE_BYTES = 12
 
@@ -13,9 +13,13 @@ class Cipher:
     """AES-256-GCM under a key derived from `LANGGRAPH_AES_KEY`. A blob is nonce, ciphertext, tag."""
 
     def __init__(self, key: bytes) -> None:
-        from cryptography.exceptions import InvalidTag
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
+        try:
+            from cryptography.exceptions import InvalidTag
+            from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        except ModuleNotFoundError:
+            raise ConfigError(
+                "LANGGRAPH_AES_KEY needs the `crypto` extra: install graphdock[crypto]."
+            ) from None
         self._aes = AESGCM(hmac.digest(key, b"graphdock encryption", "sha256"))
         self._digest_key = hmac.digest(key, b"graphdock digest", "sha256")
         self._failures = (InvalidTag, ValueError)
