@@ -57,6 +57,9 @@ def _where(connection: Connection, query: Query) -> Where:
         where.add(f"{own} = {{}}", query.task_id)
     else:
         where.add(f"{own} IS NOT NULL")
+        if connection.dialect == "postgres":
+            # The condition of the index `runs_of_tasks`. The planner takes the one above to hold for all runs.
+            where.add(f"r.metadata ? '{TASK_ID}'")
     if query.statuses:
         where.add("r.status = ANY({})", query.statuses)
     if query.updated_from is not None:

@@ -17,6 +17,10 @@ _TYPES = {
     "{json}": {"sqlite": "TEXT", "postgres": "JSONB"},
     "{blob}": {"sqlite": "BLOB", "postgres": "BYTEA"},
     "{keys_only}": {"sqlite": "WITHOUT ROWID", "postgres": ""},
+    "{in_a2a_task}": {
+        "sqlite": "json_extract(metadata, '$.a2a_task_id') IS NOT NULL",
+        "postgres": "metadata ? 'a2a_task_id'",
+    },
 }
 
 
