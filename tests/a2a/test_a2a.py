@@ -308,6 +308,8 @@ async def test_a_list_holds_each_own_task_once_and_filters_and_pages(connect):
             page = await agent.list_tasks(pb.ListTasksRequest(page_size=1, page_token=token, **filters))
             ids += [task.id for task in page.tasks]
             assert all(bool(task.artifacts) == filters.get("include_artifacts", False) for task in page.tasks)
+            for task in page.tasks:
+                assert not task.artifacts or task == await get(agent, task)
             if not (token := page.next_page_token):
                 assert page.total_size == len(ids)
                 return ids

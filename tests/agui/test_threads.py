@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import pytest
+
 from tests.agui.kit import Chat
 
 
@@ -40,3 +43,25 @@ def test_a_chat_begun_over_ag_ui_is_resumed_through_the_sdk(served):
 
     assert values["messages"][-1]["content"] == 'answer "yes"'
     assert chat.say("more").texts == ["heard ask | more"]
+
+
+def test_each_listed_run_shows_the_conversation_as_it_left_it(served):
+    sdk = served("config.yaml").client
+    thread = sdk.threads.create()["thread_id"]
+    outputs = [sdk.runs.wait(thread, "chat", input={"messages": [text]}) for text in ("one", "two", "three")]
+    sdk.runs.create(thread, "chat", input={"messages": ["four"]}, after_seconds=3600)
+
+    assert [run["output"] for run in sdk.runs.list(thread)] == [None, *reversed(outputs)]
+    sdk.threads.delete(thread)
+
+
+@pytest.mark.parametrize("opening", [0, 2, 3, 70])
+def test_a_preview_is_the_first_user_message_however_late_that_comes(served, opening):
+    server = served("config.yaml")
+    thread = server.client.threads.create()["thread_id"]
+    greetings = [{"role": "assistant", "content": f"greeting {n}"} for n in range(opening)]
+    server.client.runs.wait(thread, "chat", input={"messages": [*greetings, "first", "second"]})
+
+    sessions = httpx.get(f"{server.url}/agent/sessions").json()
+
+    assert [session["preview"] for session in sessions if session["id"] == thread] == ["first"]
