@@ -25,23 +25,25 @@ _REST = 3
 _LONGEST_REST_S = 0.5  # a batch that took long has mostly waited its own turn
 _FEWEST_AT_ONCE = 20
 _MOST_AT_ONCE = 200
+_FEWEST_ON_POSTGRES = 100
+"""There a batch keeps no writer from others, and on a busy instance its time is mostly that of its round trips."""
 
 
-async def in_slices(work: Callable[[int], Awaitable[int]], limit: float = float("inf")) -> None:
+async def in_slices(
+    work: Callable[[int], Awaitable[int]], limit: float = float("inf"), fewest: int = _FEWEST_AT_ONCE
+) -> None:
     """Call `work` with a batch size until it does less than that, or `limit` in all.
 
     Runs wait for the same writer and processor, so batches are sized to be short, with pauses between them.
     """
-    size = _FEWEST_AT_ONCE
+    size = fewest
     while (size := int(min(size, limit))) > 0:
         started = time.monotonic()
         if await work(size) < size:
             return
         limit -= size
         took = time.monotonic() - started
-        size = (
-            min(size + size // 4 + 1, _MOST_AT_ONCE) if took < _SLICE_S else max(size // 2, _FEWEST_AT_ONCE)
-        )
+        size = min(size + size // 4 + 1, _MOST_AT_ONCE) if took < _SLICE_S else max(size // 2, fewest)
         await asyncio.sleep(min(took * _REST, _LONGEST_REST_S))
 
 
@@ -53,6 +55,7 @@ class Retention:
         self._serde = resources.serde
         self._metrics = resources.observer.metrics
         self._threads = threads
+        self._fewest = _FEWEST_ON_POSTGRES if self._database.dialect == "postgres" else _FEWEST_AT_ONCE
 
     async def prune(self, caller: Caller, thread_ids: list[str], strategy: PruneStrategy) -> int:
         """How many were pruned. Unknown threads are passed over, and under `keep_latest` busy ones too."""
@@ -71,7 +74,7 @@ class Retention:
                 pruned += await act([id_ for id_, _ in pairs], scope)
             return len(batch)
 
-        await in_slices(some)
+        await in_slices(some, fewest=self._fewest)
         return pruned
 
     async def _drop_history(self, thread_ids: list[str], scope: Scope) -> int:
@@ -98,5 +101,5 @@ class Retention:
                 self._metrics.expired_threads.labels("keep_latest").inc(swept.pruned)
             return sum(swept)
 
-        await in_slices(some, self.options.sweep_limit)
+        await in_slices(some, self.options.sweep_limit, self._fewest)
         return total
