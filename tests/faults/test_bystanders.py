@@ -46,6 +46,18 @@ def test_a_run_that_cannot_be_read_fails_alone_and_says_why(shared, server, colu
     assert len(server.client.runs.list(damaged.thread_id)) == 2
 
 
+def test_a_cron_that_cannot_be_read_stops_no_other(shared, server):
+    bodies = [shared.request() | {"schedule": "@yearly"} for _ in range(2)]
+    damaged, sound = (server.http.post("/runs/crons", json=body).json()["cron_id"] for body in bodies)
+    sql(server, f"UPDATE gd.crons SET payload = {blob(server, b'other key')} WHERE cron_id = '{damaged}'")
+    sql(server, "UPDATE gd.crons SET due_at = 0")
+
+    eventually(lambda: bodies[1]["input"]["tag"] in [execution.tag for execution in shared.executions()])
+    server.wait_for_log("A cron cannot be read")
+    for cron_id in (damaged, sound):
+        server.client.crons.delete(cron_id)
+
+
 def test_a_run_on_a_damaged_thread_ends(shared, server):
     first = shared.submit(server)
     first.assert_finished(server)

@@ -1,6 +1,8 @@
 """The queue's promises, one transaction at a time."""
 
 import asyncio
+import threading
+import time
 from functools import partial
 
 import pytest
@@ -11,6 +13,7 @@ from graphdock.records import SECOND, Assistant, Event, Run, new_id
 from graphdock.storage import admission, assistants, log, progress, queue, runs, threads
 from graphdock.storage.batcher import Batcher
 from graphdock.storage.blobs import Blobs
+from graphdock.storage.checkpoints import sweeping
 from graphdock.storage.progress import Ending, Progress
 from graphdock.storage.sqlite import SqliteDatabase
 from tests.storage.whole_saver import blank
@@ -123,6 +126,33 @@ async def test_a_cancel_outlives_the_attempt_that_never_saw_it(db, thread_id):
     await db.write(partial(queue.requeue, attempts=[queue.Stray(run.run_id, 1, crashed=True)]))
 
     assert [run.cancel for run in await claim(db)] == ["interrupt"]
+
+
+async def test_a_rollback_reads_its_threads_history_outside_the_save_that_it_shares(db, thread_id):
+    [(run, thread, _)] = await admit(db, new_run(thread_id, claimant=HERE))
+    await db.write(partial(queue.cancel, thread=thread, action="rollback"))
+    status = partial(runs.status_of, run_id=run.run_id)
+
+    assert (await save(db, run, Ending("interrupted"))).needs_leftovers
+    assert await db.read(status) == "running"
+
+    leftovers = await db.read(partial(sweeping.find, thread_ids=[thread_id], without_run=run.run_id))
+    ending = Progress(run, "here", None, [], Ending("interrupted"), leftovers)
+    await db.write(partial(progress.save_if_held, batch=[ending]))
+    assert await db.read(status) is None
+
+
+async def test_a_bulk_read_that_computes_lets_the_event_loop_go_on(db):
+    turned = threading.Event()
+
+    async def compute(connection):
+        db.loop.call_soon_threadsafe(turned.set)
+        give_up = time.monotonic() + 30
+        while not turned.is_set() and time.monotonic() < give_up:
+            await connection.give_way()
+        return turned.is_set()
+
+    assert await db.read(compute, bulk=True)
 
 
 async def test_one_callers_bad_row_does_not_fail_the_others_in_its_batch(db):

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from graphdock.errors import Unreadable
-from graphdock.storage.checkpoints import tables
+from graphdock.storage.checkpoints import pruning, tables
 from graphdock.storage.checkpoints.tables import Selection
 from tests.storage.whole_saver import erase_run, save, saver_for
 
@@ -78,6 +78,23 @@ async def test_rolling_back_a_run_erases_its_items_and_keeps_the_rest(db):
 
     assert [await occurrences(db, thread_id, text) for text in (kept, erased)] == [1, 0]
     assert len((await turn(db, NESTED, thread_id))["messages"]) == 4
+
+
+async def test_threads_are_pruned_together_and_a_damaged_one_is_left_as_it_is(db):
+    damaged, *sound = ids = [str(uuid.uuid4()) for _ in range(4)]
+    for thread_id in ids * 2:
+        await turn(db, NESTED, thread_id)
+    await db.write(lambda c: c.run("UPDATE gd.writes SET data = $2 WHERE thread_id = $1", damaged, b"junk"))
+
+    async def checkpoints():
+        query = "SELECT count(*) FROM gd.checkpoints WHERE thread_id = $1"
+        return [await db.read(lambda c, id_=id_: c.value(query, id_)) for id_ in ids]
+
+    before, serde = await checkpoints(), (await saver_for(db, damaged)).serde
+    assert await db.write(lambda connection: pruning.keep_latest(connection, serde, ids)) == 3
+
+    assert await checkpoints() == [before[0], 1, 1, 1]
+    assert [len((await turn(db, NESTED, thread_id))["messages"]) for thread_id in sound] == [6, 6, 6]
 
 
 async def test_a_missing_item_is_an_error_and_never_a_shorter_list(db):

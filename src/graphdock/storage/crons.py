@@ -6,16 +6,21 @@ A claim only spares other instances the attempt.
 
 from dataclasses import dataclass, fields
 
+import structlog
+
 from graphdock import wire
 from graphdock.auth.scope import Scope
-from graphdock.errors import NotFound
+from graphdock.errors import NotFound, Unreadable
 from graphdock.records import SECOND, Page
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Row, lock_name, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
+log = structlog.get_logger(__name__)
+
 _CLAIM = 5 * SECOND
+_DAMAGED_WAIT = 600 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +143,16 @@ async def claim_due(connection: Connection, limit: int) -> list[tuple[Cron, int]
     await connection.run(
         f"UPDATE gd.crons SET due_at = {{now}} + {_CLAIM} WHERE cron_id = ANY($1)", [row[0] for row in rows]
     )
-    return [(_from_row(connection, row), row[-1]) for row in rows]
+    claimed = []
+    for row in rows:
+        try:
+            claimed.append((_from_row(connection, row), row[-1]))
+        except (Unreadable, ValueError) as error:  # one such cron must not stop the others
+            log.error("A cron cannot be read, and does not fire. Delete it", cron_id=row[0], cause=str(error))
+            await connection.run(
+                f"UPDATE gd.crons SET due_at = {{now}} + {_DAMAGED_WAIT} WHERE cron_id = $1", row[0]
+            )
+    return claimed
 
 
 async def pass_tick_if_pending(connection: Connection, cron: Cron, following: int | None) -> bool:
