@@ -164,8 +164,8 @@ def _to_row(connection: Connection, new: NewRun, admitted: Admitted) -> Row:
 
 
 async def _store(connection: Connection, rows: list[Row], changes: list[tuple[Thread, Json]]) -> None:
-    await connection.many(_INSERT, rows)
-    await connection.many(
+    await connection.along(_INSERT, rows)
+    await connection.along(
         "UPDATE gd.threads SET status = 'busy', active = $2, epoch = $3, updated_at = $4, "
         "metadata = COALESCE($5, metadata) WHERE thread_id = $1",
         [

@@ -36,6 +36,14 @@ class Connection(ABC):
     async def many(self, sql: str, rows: Sequence[Row]) -> None:
         """Execute `sql` for each row, in one round trip. No rows, no trip."""
 
+    async def along(self, sql: str, rows: Sequence[Row]) -> None:
+        """As `many`, but calls that follow each other may share a round trip, and fail at the next statement.
+
+        So among them no row is written twice, and none reads what another writes. `sql` is an
+        `INSERT ... VALUES`, or an `UPDATE` that ends in `WHERE key = $1`.
+        """
+        await self.many(sql, rows)
+
     @abstractmethod
     async def script(self, sql: str) -> None:
         """Execute statements that take no arguments."""
@@ -93,10 +101,11 @@ class Database(ABC):
         """Run `work`, which only reads. Each of its statements sees what is committed by then."""
 
     @abstractmethod
-    async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+    async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:
         """Run `work` in a transaction, and return once that is on disk.
 
         `bulk` marks work whose size has no small bound, which must stay off the event loop.
+        `by_key` marks work that finds its rows by their keys, so that one plan suits any arguments.
         """
 
     async def shrink(self, steps: int) -> int:

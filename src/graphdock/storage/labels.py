@@ -65,7 +65,7 @@ async def relabel(
             added += ((label, thread.thread_id) for label in new - old)
             removed += ((label, thread.thread_id) for label in old - new)
     await connection.many("DELETE FROM gd.thread_labels WHERE label = $1 AND thread_id = $2", removed)
-    await connection.many(
+    await connection.along(
         "INSERT INTO gd.thread_labels (label, thread_id) VALUES ($1, $2) ON CONFLICT DO NOTHING", added
     )
 

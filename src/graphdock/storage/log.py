@@ -45,7 +45,7 @@ def from_row(blobs: Blobs, row: Row, after: int) -> list[Event]:
 
 
 async def insert(connection: Connection, rows: Sequence[Row]) -> None:
-    await connection.many(
+    await connection.along(
         "INSERT INTO gd.events (thread_id, last, run_id, stored_at, data) VALUES ($1, $2, $3, $4, $5) "
         "ON CONFLICT DO NOTHING",
         rows,

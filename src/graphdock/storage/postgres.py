@@ -4,7 +4,7 @@ import asyncio
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,7 @@ import structlog
 from graphdock.errors import ConfigError, DatabaseUnavailable, Invalid
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
+from graphdock.storage.postgres_fusing import fuse
 from graphdock.storage.postgres_url import connect_arguments
 
 log = structlog.get_logger(__name__)
@@ -22,6 +23,10 @@ log = structlog.get_logger(__name__)
 _NOW = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 # A plan that was cached while a table was nearly empty would scan it whole, under locks, until its next ANALYZE.
 _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+# PostgreSQL would plan a statement anew for each short array of keys.
+_PLAN_ONCE = "SET LOCAL plan_cache_mode = force_generic_plan"
+_ARRAYS = "SELECT $1::int4[], $2::int8[], $3::bytea[], $4::jsonb[]"
+_FUSED_BYTES = 1 << 20  # arrays are copied several times, which for large rows costs more than round trips
 _STATEMENT_TIMEOUT_S = 30
 _BULK_TIMEOUT_S = 3600
 _TURN_S = 0.002
@@ -53,8 +58,12 @@ class _Connection(Connection):
         self._timeout = timeout
         self.blobs = database.blobs
         self.repeated = repeated
+        self._types = database.parameter_types
+        self._held: dict[str, Sequence[Row]] = {}
 
     async def rows(self, sql: str, *args: Any) -> Sequence[Row]:
+        if self._held:
+            await self.send_held()
         rows: Sequence[Row] = await self._raw.fetch(
             _translate(sql, self._schema), *args, timeout=self._timeout
         )
@@ -62,9 +71,29 @@ class _Connection(Connection):
 
     async def many(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
+            await self.send_held()
             await self._raw.executemany(_translate(sql, self._schema), rows, timeout=self._timeout)
 
+    async def along(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            if sql in self._held:
+                await self.send_held()
+            self._held[sql] = rows
+
+    async def send_held(self) -> None:
+        held, self._held = self._held, {}
+        if len(held) < 2 or _blob_bytes(held.values()) > _FUSED_BYTES:
+            for sql, rows in held.items():
+                await self.many(sql, rows)
+            return
+        for sql in held.keys() - self._types.keys():
+            prepared = await self._raw.prepare(_translate(sql, self._schema), name="", timeout=self._timeout)
+            self._types[sql] = tuple(kind.name for kind in prepared.get_parameters())
+        columns = (column for rows in held.values() for column in zip(*rows, strict=True))
+        await self.run(fuse(tuple((sql, self._types[sql]) for sql in held)), *columns)
+
     async def script(self, sql: str) -> None:
+        await self.send_held()
         await self._raw.execute(_translate(sql, self._schema), timeout=self._timeout)
 
     async def give_way(self) -> None:
@@ -72,6 +101,10 @@ class _Connection(Connection):
             if self._turn_ends:
                 await asyncio.sleep(0)
             self._turn_ends = time.monotonic() + _TURN_S
+
+
+def _blob_bytes(statements: Iterable[Sequence[Row]]) -> int:
+    return sum([len(value) for rows in statements for row in rows for value in row if type(value) is bytes])
 
 
 @dataclass(slots=True)
@@ -90,6 +123,7 @@ class PostgresDatabase(Database):
     ) -> None:
         super().__init__(blobs)
         self.schema = schema
+        self.parameter_types: dict[str, tuple[str, ...]] = {}
         self._arguments = connect_arguments(url)
         self._slots = asyncio.Semaphore(pool_size)
         self._idle: list[Any] = []
@@ -117,7 +151,16 @@ class PostgresDatabase(Database):
                 await asyncio.sleep(0.5)
 
     async def _connect(self, **more: Any) -> Any:
-        return await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments | more)
+        raw = await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments | more)
+        try:
+            # asyncpg looks up an array's type when it first meets it, and for that changes a setting of the session.
+            await raw.execute("BEGIN", timeout=_STATEMENT_TIMEOUT_S)
+            await raw.prepare(_ARRAYS, name="", timeout=_STATEMENT_TIMEOUT_S)
+            await raw.execute("ROLLBACK", timeout=_STATEMENT_TIMEOUT_S)
+        except BaseException:
+            raw.terminate()
+            raise
+        return raw
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
@@ -126,13 +169,14 @@ class PostgresDatabase(Database):
     async def read(self, work: Work[T], *, bulk: bool = False) -> T:
         return await self._persist(work, None, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S)
 
-    async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+    async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:
         try:
             if bulk:
                 return await self._persist(
                     work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S
                 )
-            return await self._persist(work, self._begin, _STATEMENT_TIMEOUT_S)
+            begin = f"{self._begin}; {_PLAN_ONCE}" if by_key else self._begin
+            return await self._persist(work, begin, _STATEMENT_TIMEOUT_S)
         except DatabaseUnavailable:
             self.refused_a_write = True
             raise
@@ -198,7 +242,9 @@ class PostgresDatabase(Database):
                 if begin:
                     await raw.execute(begin, timeout=timeout)
                 try:
-                    result = await work(_Connection(raw, self, timeout, doubt.commit_sent))
+                    connection = _Connection(raw, self, timeout, doubt.commit_sent)
+                    result = await work(connection)
+                    await connection.send_held()
                 except _NETWORK:
                     raise
                 except Exception as error:

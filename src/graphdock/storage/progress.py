@@ -150,10 +150,10 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
     advance = (
         "UPDATE gd.threads SET counters = COALESCE($2, counters), logged = COALESCE($3, logged), epoch = $4"
     )
-    await connection.many(f"{advance} WHERE thread_id = $1", advanced)
+    await connection.along(f"{advance} WHERE thread_id = $1", advanced)
     await queue.release(connection, handed_over)
     await runs.finish(connection, ended)
-    await connection.many(
+    await connection.along(
         f"{advance}, active = $5, rest_status = COALESCE($6, rest_status), "
         "status = CASE WHEN $5 > 0 THEN 'busy' ELSE COALESCE($6, rest_status) END, updated_at = $7, "
         "state_updated_at = CASE WHEN $8::bytea IS NULL THEN state_updated_at ELSE $7 END, "

@@ -101,7 +101,7 @@ async def delete_if_finished(connection: Connection, thread_id: str, run_id: str
 
 async def finish(connection: Connection, ended: Sequence[Run]) -> None:
     """Store each run's final `status`, `cancel`, `output` and `updated_at`. Every run that ends passes here."""
-    await connection.many(
+    await connection.along(
         "UPDATE gd.runs SET status = $2, cancel = $3, output = $4, updated_at = $5, "
         "private = NULL, instance_id = NULL, ready_at = NULL, deadline = NULL WHERE run_id = $1",
         [(run.run_id, run.status, run.cancel, run.output, run.updated_at) for run in ended],

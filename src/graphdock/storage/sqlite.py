@@ -179,7 +179,7 @@ class SqliteDatabase(Database):
             self._readers.connection = self._connect("query_only = ON")
         return _step(work(self._readers.connection))
 
-    async def write(self, work: Work[T], *, bulk: bool = False) -> T:
+    async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:
         self._require_open()
         future: asyncio.Future[T] = self.loop.create_future()
         self._waiting.append(_Write(work, bulk, future))

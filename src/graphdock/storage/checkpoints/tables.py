@@ -53,17 +53,21 @@ class Draft:
 
 async def insert(connection: Connection, drafts: Sequence[Draft]) -> None:
     """The caller holds each thread's lock, and stores the counters. Inserting a draft again changes nothing."""
-    await connection.many(
+    checkpoints: dict[Row, Row] = {}
+    for row in (row for draft in drafts for row in draft.checkpoints):
+        # One that is put again keeps its place, and takes the later data.
+        checkpoints[row[:3]] = (*checkpoints.get(row[:3], row)[:-1], row[-1])
+    await connection.along(
         f"INSERT INTO gd.checkpoints (thread_id, {TABLES['checkpoints']}) VALUES ($1, $2, $3, $4, $5, $6, $7) "
         "ON CONFLICT (thread_id, ns, checkpoint_id) DO UPDATE SET data = excluded.data",
-        [row for draft in drafts for row in draft.checkpoints],
+        list(checkpoints.values()),
     )
-    await connection.many(
+    await connection.along(
         f"INSERT INTO gd.writes (thread_id, {TABLES['writes']}) VALUES ($1, $2, $3, $4, $5, $6) "
         "ON CONFLICT DO NOTHING",
         [row for draft in drafts for row in draft.writes],
     )
-    await connection.many(
+    await connection.along(
         f"INSERT INTO gd.items (thread_id, {TABLES['items']}) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         [row for draft in drafts for row in draft.items],
     )

@@ -115,7 +115,7 @@ CREATE TABLE gd.checkpoints (
     run_id {id},
     data {blob} NOT NULL,
     PRIMARY KEY (thread_id, ns, checkpoint_id)
-);
+) {whole_rows};
 CREATE INDEX checkpoints_in_order ON gd.checkpoints (thread_id, ns, seq);
 
 -- Rows are only added, so deleting a run's rows brings back whatever they overrode. A row can come before
@@ -128,7 +128,7 @@ CREATE TABLE gd.writes (
     run_id {id},
     data {blob} NOT NULL,
     PRIMARY KEY (thread_id, ns, checkpoint_id, seq)
-);
+) {whole_rows};
 
 -- A row holds the items numbered from `first`, all within one block.
 CREATE TABLE gd.items (
@@ -137,7 +137,7 @@ CREATE TABLE gd.items (
     first BIGINT NOT NULL,
     data {blob} NOT NULL,
     PRIMARY KEY (thread_id, block, first)
-);
+) {whole_rows};
 
 -- A row holds a batch of one run's events, up to the position `last`.
 CREATE TABLE gd.events (
@@ -147,7 +147,7 @@ CREATE TABLE gd.events (
     stored_at BIGINT NOT NULL,
     data {blob} NOT NULL,
     PRIMARY KEY (thread_id, last)
-);
+) {whole_rows};
 CREATE INDEX events_by_age ON gd.events (stored_at);
 
 CREATE TABLE gd.instances (

@@ -16,6 +16,8 @@ _TYPES = {
     "{id}": {"sqlite": "TEXT", "postgres": 'TEXT COLLATE "C"'},
     "{json}": {"sqlite": "TEXT", "postgres": "JSONB"},
     "{blob}": {"sqlite": "BLOB", "postgres": "BYTEA"},
+    # Blobs come compressed. Past 2 kB, PostgreSQL would try again, and then store them apart from their rows.
+    "{whole_rows}": {"sqlite": "", "postgres": "WITH (toast_tuple_target = 8160)"},
     "{keys_only}": {"sqlite": "WITHOUT ROWID", "postgres": ""},
     "{in_a2a_task}": {
         "sqlite": "json_extract(metadata, '$.a2a_task_id') IS NOT NULL",
