@@ -113,6 +113,17 @@ def module_serve(make_servers):
         yield servers
 
 
+@pytest.fixture
+def client(server):
+    """For a suite that has a `server`."""
+    return server.client
+
+
+@pytest.fixture
+def thread(client):
+    return client.threads.create()["thread_id"]
+
+
 def pytest_configure(config):
     config.stash[SERVERS] = []
 

@@ -34,16 +34,6 @@ def server(module_database, make_servers):
         yield serve(PROJECT, database=module_database, env=env)
 
 
-@pytest.fixture
-def client(server):
-    return server.client
-
-
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]
-
-
 def tokens(parts, event: str = "messages") -> list[str]:
     messages = [part.data[0] for part in parts if re.fullmatch(event, part.event)]
     return [m["content"] for m in messages if m["type"] == "AIMessageChunk" and m["content"]]

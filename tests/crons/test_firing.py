@@ -34,11 +34,6 @@ def client(server, user):
         client.crons.delete(cron["cron_id"])
 
 
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]
-
-
 def next_run_date(client):
     return client.crons.search()[0]["next_run_date"]
 

@@ -18,16 +18,6 @@ def server(module_serve, module_database):
     return module_serve(PROJECT, database=module_database)
 
 
-@pytest.fixture
-def client(server):
-    return server.client
-
-
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]
-
-
 def ended(client, run):
     eventually(
         lambda: client.runs.get(run["thread_id"], run["run_id"])["status"] not in ("pending", "running")

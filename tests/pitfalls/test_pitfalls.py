@@ -22,16 +22,6 @@ def server(module_serve, module_database):
     return module_serve(PROJECT, database=module_database, env={"KEEPALIVE_INTERVAL_SECS": 0.2})
 
 
-@pytest.fixture
-def client(server):
-    return server.client
-
-
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]
-
-
 def sql(server, statement):
     if url := server.env.get("DATABASE_URL"):
         return query(url, statement.replace("gd.", "graphdock."))

@@ -13,16 +13,6 @@ def server(module_serve, module_database, project):
     return module_serve(project, database=module_database)
 
 
-@pytest.fixture
-def client(server):
-    return server.client
-
-
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]
-
-
 def keep_latest(client, thread):
     assert client.threads.prune([thread], strategy="keep_latest") == {"pruned_count": 1}
 

@@ -13,8 +13,3 @@ def url(make_servers, module_database):
         deployed(serve, module_database, env={"KEEPALIVE_INTERVAL_SECS": 0.3}) as url,
     ):
         yield url
-
-
-@pytest.fixture
-def thread(client):
-    return client.threads.create()["thread_id"]

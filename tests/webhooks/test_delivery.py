@@ -33,11 +33,6 @@ def server(module_serve, module_database):
 
 
 @pytest.fixture
-def client(server):
-    return server.client
-
-
-@pytest.fixture
 def receiver():
     with Receiver() as receiver:
         yield receiver
