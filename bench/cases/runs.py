@@ -114,6 +114,20 @@ async def cancel(c, count):
     return job
 
 
+@table.case("Cancel {} that are queued, and list them", 5, repeatable=False, peers=False)
+async def cancel_many(c, count):
+    [thread] = await c.threads(1)
+    paths = [await start(c, thread, input=order(words=1), after_seconds=600) for _ in range(count)]
+    body = {"thread_id": thread, "run_ids": [path.rpartition("/")[2] for path in paths]}
+
+    async def job():
+        await c.call("POST", "/runs/cancel", body)
+        runs = await c.call("GET", f"/threads/{thread}/runs?limit={count}")
+        assert [run["status"] for run in runs] == ["interrupted"] * count
+
+    return job
+
+
 @table.case("Delete: {} messages", 40, repeatable=False)
 async def delete(c, count):
     path = await finished(c, count)

@@ -34,6 +34,16 @@ async def page(c, limit):
     return c.expect("POST", "/threads/search", {"limit": limit}, lambda found: len(found) == limit)
 
 
+@table.case("A page of {}, each with its 20 messages", 10, peers=False)
+async def page_with_values(c, limit):
+    async def make(_):
+        await c.call("PATCH", f"/threads/{await c.thread_of(20)}", {"metadata": {"chats": True}})
+
+    await c.fill("chats", limit, make)
+    body = {"metadata": {"chats": True}, "limit": limit}
+    return c.expect("POST", "/threads/search", body, lambda found: sum(map(has_messages(20), found)) == limit)
+
+
 @table.case("Create, with {} kB of metadata", 1)
 async def create(c, kilobytes):
     notes = document(kilobytes)
