@@ -55,6 +55,7 @@ def test_with_no_engine_local_programs_serve_and_keep_the_data(project, tmp_path
             query(url.replace("postgres:", "postgres:x", 1), "SELECT 1")
 
         server.kill()
+        server.flags.remove("--no-reload")
         server.start()
 
         assert server.client.threads.get(thread)["thread_id"] == thread

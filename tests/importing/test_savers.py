@@ -174,7 +174,7 @@ def test_a_thread_that_does_not_read_back_is_reported_and_taken_out(tmp_path, mo
 
 
 def test_an_import_that_is_stopped_or_killed_goes_on_where_it_was(chat_project):
-    sqlite_saver_with(chat_project / "chat.db", 1000)
+    sqlite_saver_with(chat_project / "chat.db", 3000)  # enough that it cannot end before a signal arrives
 
     def stored():
         try:
@@ -195,7 +195,7 @@ def test_an_import_that_is_stopped_or_killed_goes_on_where_it_was(chat_project):
             assert process.wait() == code
 
     done = stored()
-    assert Imported(chat_project, "chat.db").counts["Threads"] == (1000 - done, done, 0)
+    assert Imported(chat_project, "chat.db").counts["Threads"] == (3000 - done, done, 0)
 
 
 @pytest.mark.timeout(400)
