@@ -56,6 +56,12 @@ class Point:
     x: int
 
 
+@seeded
+@given(trees(ODD | st.builds(Point, ODD) | st.builds(AIMessage, ANY_TEXT), ANY_TEXT))
+def test_repeated_objects_are_encoded_as_single_ones_are(value):
+    assert json.loads(wire.dumps_repetitive([value, value])) == [json.loads(wire.dumps(value))] * 2
+
+
 class Colour(enum.Enum):
     RED = "red"
 

@@ -22,11 +22,23 @@ _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PAS
 _MAX_DEPTH = 240  # orjson stops at 255
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: Any, convert: Callable[[Any], Any] | None = None) -> bytes:
     try:
-        return orjson.dumps(value, _plain, _OPTIONS)
+        return orjson.dumps(value, convert or _plain, _OPTIONS)
     except orjson.JSONEncodeError:
         return orjson.dumps(_mended(value, ()))
+
+
+def dumps_repetitive(value: Any) -> bytes:
+    """As `dumps`, but an object that occurs many times, as a message does in a history, is encoded once."""
+    met: dict[int, tuple[Encoded, Any]] = {}  # holding an object keeps its id from being used again
+
+    def convert(item: Any) -> Encoded:
+        if (known := met.get(id(item))) is None:
+            known = met[id(item)] = (Encoded(memoryview(dumps(item)).tobytes()), item)
+        return known[0]
+
+    return dumps(value, convert)
 
 
 loads = orjson.loads

@@ -178,17 +178,22 @@ async def apply_edit_if_unchanged(connection: Connection, edit: Edit) -> bool:
     if (thread.epoch, thread.created_at) != (edit.base.epoch, edit.base.created_at):
         return False
     await tables.insert(connection, [edit.draft] if edit.draft else [])
-    await connection.run(
+    counters = edit.draft and edit.draft.counters
+    await connection.along(
         "UPDATE gd.threads SET epoch = epoch + 1, counters = COALESCE($2, counters), state = $3, scalars = $4, "
         "status = $5, rest_status = $5, logged = $6, state_updated_at = $7, updated_at = $8 WHERE thread_id = $1",
-        thread.thread_id,
-        edit.draft and edit.draft.counters,
-        edit.state,
-        edit.scalars,
-        edit.status,
-        edit.logged,
-        edit.at,
-        tick(thread),
+        [
+            (
+                thread.thread_id,
+                counters,
+                edit.state,
+                edit.scalars,
+                edit.status,
+                edit.logged,
+                edit.at,
+                tick(thread),
+            )
+        ],
     )
     return True
 

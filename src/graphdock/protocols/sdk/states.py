@@ -17,6 +17,7 @@ from graphdock.operations.requests import (
 from graphdock.protocols.sdk import views
 from graphdock.web import responses
 from graphdock.web.call import Call, Query
+from graphdock.web.responses import Response
 from graphdock.web.routing import Routes
 from graphdock.wire import Json
 
@@ -108,18 +109,18 @@ async def patch_state(call: Call, thread_id: str, body: StatePatch) -> responses
 
 
 @routes.get("/threads/{thread_id}/history", returns=list[Json])
-async def get_history(call: Call, thread_id: str, query: HistoryQuery) -> list[Json]:
+async def get_history(call: Call, thread_id: str, query: HistoryQuery) -> Response:
     return await _history(call, thread_id, query, {"checkpoint_ns": query.checkpoint_ns})
 
 
 @routes.post("/threads/{thread_id}/history", returns=list[Json])
-async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> list[Json]:
+async def search_history(call: Call, thread_id: str, body: HistoryRequest) -> Response:
     return await _history(call, thread_id, body, body.coordinates())
 
 
 async def _history(
     call: Call, thread_id: str, asked: HistoryQuery | HistoryRequest, checkpoint: Json
-) -> list[Json]:
+) -> Response:
     states = await call.ops.states.history(
         call.caller,
         thread_id,
@@ -132,4 +133,4 @@ async def _history(
         if any(task["checkpoint"] for task in state["tasks"]):
             place = {name: state["checkpoint"][name] for name in ("checkpoint_ns", "checkpoint_id")}
             states[index] = await call.ops.states.get(call.caller, thread_id, place, subgraphs=True)
-    return [views.state(state, asked.select) for state in states]
+    return Response(wire.dumps_repetitive([views.state(state, asked.select) for state in states]))
