@@ -23,8 +23,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from graphdock.storage.checkpoints import answers, codec, private
 from graphdock.storage.checkpoints.ledger import Ledger
-from graphdock.storage.checkpoints.packing import TRANSCRIPT, Packed, Packer, references, spans, to_ranges
+from graphdock.storage.checkpoints.packing import TRANSCRIPT, Packed, Packer, references
 from graphdock.storage.checkpoints.tables import Selection, Stored
+from graphdock.storage.checkpoints.transcripts import Transcripts, to_transcript
 from graphdock.storage.matching import contains
 
 _UPDATE_CHANNELS = ("__start__", "__pregel_tasks")
@@ -66,7 +67,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self._own_steps: set[str] = set()
         """Loaded checkpoints that this run's own steps made."""
         self._written_namespaces: set[str] = set()
-        self._transcripts: dict[tuple[str, str], builtins.list[int]] = {}
+        self._transcripts = Transcripts()
         self._ancestors: dict[tuple[str, str], Stored] = {}
 
     def get_next_version(self, current: Any, channel: None) -> Any:
@@ -102,7 +103,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
                 channels[name] = inherited[name]
             elif name in values:
                 if type(value := values[name]) in (private.TranscriptWrite, private.TranscriptRef):
-                    channels[name] = self._pack_transcript(packer, ns, name, value)
+                    channels[name] = self._transcripts.pack(packer, ns, name, value)
                 else:
                     channels[name] = packer.pack(value, name, name in _UPDATE_CHANNELS)
         skeleton = {key: value for key, value in checkpoint.items() if key != "channel_values"}
@@ -304,47 +305,20 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
                 self._ancestors.update({(c.ns, c.checkpoint_id): c for c in page})
         return self._ancestors.get(key)
 
-    def _pack_transcript(self, packer: Packer, ns: str, channel: str, write: Any) -> Packed:
-        """A checkpoint names all of its transcript's entries, so a fork costs nothing and nothing can conflict."""
-        base = getattr(write, "base", write.head)
-        earlier = self._transcripts.get((ns, write.transcript_id))
-        if earlier is None:
-            earlier = self._transcripts.get((ns, getattr(write, "parent_transcript_id", None) or ""), [])
-        entries = getattr(write, "entries", ())
-        numbers = earlier[:base] + packer.number((entry.value for entry in entries), channel)
-        if len(numbers) != write.head or any(entry.message_id != entry.value.id for entry in entries):
-            raise ValueError(
-                f"Transcript {write.transcript_id} does not follow from the checkpoint before it."
-            )
-        return self._remember_transcript(
-            ns, [TRANSCRIPT, to_ranges(numbers), write.transcript_id, write.head]
-        )
-
-    def _remember_transcript(self, ns: str, packed: Packed) -> Packed:
-        _, ranges, transcript_id, head = packed
-        if len(self._transcripts.get((ns, transcript_id), ())) <= head:
-            self._transcripts[ns, transcript_id] = [number for span in spans(ranges) for number in span]
-        return packed
-
     async def aget_transcript(self, *, config: RunnableConfig, ref: Any) -> Any:
         return await self.ledger.database.on_loop(self._get_transcript(config, ref))
 
     async def _get_transcript(self, config: RunnableConfig, ref: Any) -> Any:
-        key = (_address(config)[0], ref.transcript_id)
-        if key not in self._transcripts:
+        ns = _address(config)[0]
+        if not self._transcripts.knows(ns, ref):
             await self._get_tuple(config)
-        packed = [TRANSCRIPT, to_ranges(self._transcripts[key][: ref.head])]
+        packed = self._transcripts.packed_entries(ns, ref)
         await self.ledger.load([packed])
-        messages = self._packer().unpack(packed)
-        entries = [
-            private.TranscriptEntry(seq, message.id, message) for seq, message in enumerate(messages, 1)
-        ]
-        # Claiming later entries makes every writer fork, so an id always stands for one line of entries.
-        return private.Transcript(ref.transcript_id, entries, True)
+        return to_transcript(ref, self._packer().unpack(packed))
 
     def _unpack(self, packer: Packer, ns: str, packed: Packed) -> Any:
         if type(packed) is list and packed[0] == TRANSCRIPT:
-            return private.TranscriptRef(*self._remember_transcript(ns, packed)[2:])
+            return self._transcripts.reference(ns, packed)
         return packer.unpack(packed)
 
     def _packer(self) -> Packer:
