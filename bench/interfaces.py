@@ -24,6 +24,7 @@ import uvloop
 from cases import CASES
 from cases.kit import Driver
 from deployment import deploy
+from workloads import timed_ms
 
 from bench import contender
 from tests.telemetry.collector import Collector
@@ -54,12 +55,11 @@ def make_project(folder):
 
 
 async def sample(c, jobs):
-    cpu, began = c.cpu_s(), time.perf_counter()
-    for job in jobs:
-        await job()
-    elapsed = time.perf_counter() - began
+    """The mean CPU time, and the median elapsed time."""
+    cpu = c.cpu_s()
+    elapsed = statistics.median([await timed_ms(job()) for job in jobs])
     await asyncio.sleep(c.settle_s)  # work that a server defers past the response still counts
-    return Cost((c.cpu_s() - cpu) * 1e3 / len(jobs), elapsed * 1e3 / len(jobs))
+    return Cost((c.cpu_s() - cpu) * 1e3 / len(jobs), elapsed)
 
 
 async def measure(c, case, size):
