@@ -11,7 +11,7 @@ from langgraph.config import get_stream_writer
 from graphdock import wire
 from graphdock.engine.lifecycle import Lifecycle
 from graphdock.engine.pacing import is_part
-from graphdock.engine.snapshots import checkpoint_event
+from graphdock.engine.snapshots import checkpoint_event, checkpoint_ids
 from graphdock.records import RunSpec
 
 Emit = Callable[[str, tuple[str, ...], bytes], None]
@@ -19,7 +19,7 @@ Emit = Callable[[str, tuple[str, ...], bytes], None]
 INTERRUPT = "__interrupt__"
 NOTHING: Any = object()
 _ROOT: Any = ((),)
-_OURS = ("events", "dispatch", "lifecycle")
+_OURS = ("events", "dispatch", "lifecycle", "checkpoint_ids")
 _NO_WRITER = (RuntimeError, KeyError)
 
 
@@ -39,6 +39,8 @@ class Parts:
         needed = {"values", "updates", "tasks"} if self._lifecycle else {"values", "updates"}
         if "dispatch" in self.recorded:
             needed.add("custom")
+        if "checkpoint_ids" in self.recorded:
+            needed.add("checkpoints")
         self.modes = [mode for mode in self.recorded | needed if mode not in _OURS]
         """What to ask LangGraph for."""
         self.subgraphs = spec.subgraphs or self._lifecycle is not None
@@ -72,6 +74,8 @@ class Parts:
             self.paused |= isinstance(payload, dict) and INTERRUPT in payload
         elif mode == "checkpoints":
             payload = checkpoint_event(payload)
+            if "checkpoint_ids" in self.recorded:
+                self._emit("checkpoint_ids", namespace, wire.dumps(checkpoint_ids(payload)))
         elif mode == "debug" and payload["type"] == "checkpoint":
             payload = payload | {"payload": checkpoint_event(payload["payload"])}
         elif mode == "debug":

@@ -89,3 +89,12 @@ def checkpoint_event(payload: Json) -> Json:
         for task in payload.get("tasks", ())
     ]
     return shown
+
+
+def checkpoint_ids(state: Json) -> Json:
+    """Where a state or a `checkpoints` event stands in its thread, without the values that make it large."""
+    metadata = state["metadata"]
+    ids = {"id": state["checkpoint"]["checkpoint_id"], "step": metadata["step"], "source": metadata["source"]}
+    if parent := state["parent_checkpoint"]:
+        ids["parent_id"] = parent["checkpoint_id"]
+    return ids

@@ -140,7 +140,7 @@ def _graph_made(mode: str, payload: Any) -> tuple[Any, str | None]:
         return {**payload, "event": None, "tool_name": None}, payload.get(
             "tool_call_id"
         ) if "delta" in payload else None
-    if mode in ("tasks", "checkpoints", "debug", "lifecycle"):
+    if mode in ("tasks", "checkpoints", "checkpoint_ids", "debug", "lifecycle"):
         return _without_bookkeeping(payload), None
     return payload, None
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from graphdock import wire
 from graphdock.engine.parts import INTERRUPT
+from graphdock.engine.snapshots import checkpoint_ids
 from graphdock.events.positions import room
 from graphdock.protocols.sdk.thread_log import answered_by
 from graphdock.protocols.sdk.v2.blocks import Reply
@@ -25,7 +26,7 @@ MODES = (
     "custom",
     "dispatch",
     "tasks",
-    "checkpoints",
+    "checkpoint_ids",
     "lifecycle",
 )
 """What a run records in order to fill every channel."""
@@ -94,9 +95,10 @@ class _Attempt:
 
     def items(self, event: Event) -> Iterator[Item]:
         mode, namespace, data = event.mode, event.namespace, event.data
-        if mode == "checkpoints":
+        if mode in ("checkpoint_ids", "checkpoints"):
             self._checkpointed.add(namespace)
-            yield _checkpoint(namespace, wire.loads(data))
+            ids = checkpoint_ids(wire.loads(data)) if mode == "checkpoints" else wire.Encoded(data)
+            yield Item("checkpoints", namespace, ids)
         if self._held:
             for path in [path for path in self._held if path[: len(namespace)] == namespace]:
                 yield self._held.pop(path)
@@ -126,7 +128,7 @@ class _Attempt:
                 yield from self._end(wire.loads(data))
             case "state_update":
                 state = wire.loads(data)["state"]
-                yield _checkpoint((), state)
+                yield Item("checkpoints", (), checkpoint_ids(state))
                 yield Item("values", (), state["values"])
 
     def _message(self, namespace: Namespace, message: Any, metadata: Json) -> Iterator[Item]:
@@ -190,18 +192,6 @@ class _Attempt:
                 "input.requested", (), {"interrupt_id": interrupt["id"], "payload": value, "value": value}
             )
         yield Item("lifecycle", (), phase | self._name)
-
-
-def _checkpoint(namespace: Namespace, state: Json) -> Item:
-    metadata = state["metadata"]
-    data = {
-        "id": state["checkpoint"]["checkpoint_id"],
-        "step": metadata["step"],
-        "source": metadata["source"],
-    }
-    if parent := state["parent_checkpoint"]:
-        data["parent_id"] = parent["checkpoint_id"]
-    return Item("checkpoints", namespace, data)
 
 
 def _updates(namespace: Namespace, updates: Any) -> Iterator[Item]:
