@@ -158,6 +158,7 @@ table = SimpleNamespace(
             label,
             usual,
             partial(shape, face),
+            work=15 if shape is deep else 10,  # each of its many steps is handed the growing conversation
             repeatable=False,
             peers=face in (over_sdk, over_v2),
             setup=setup,
