@@ -97,13 +97,13 @@ async def newest(
 async def namespaces(connection: Connection, prefix: str, start: str) -> list[str]:
     """A page of the namespaces under `prefix` from `start` on. Each costs one step in the index."""
     where = Where(connection.dialect).add(_LIVE, now())
-    if prefix:
-        where.add("s.namespace < {}", names.after(prefix))
+    # With this bound inside a step, a plan made while the table was small would sort the whole prefix at each one.
+    inside = f"name < {where.bind(names.after(prefix))}" if prefix else "name IS NOT NULL"
     following = f"(SELECT s.namespace FROM gd.store s WHERE s.namespace {{}} AND {where} ORDER BY 1 LIMIT 1)"
     return await connection.column(
         f"WITH RECURSIVE found (name) AS (SELECT {following.format('>= ' + where.bind(start))} "
-        f"UNION ALL SELECT {following.format('> found.name')} FROM found WHERE name IS NOT NULL) "
-        f"SELECT name FROM found WHERE name IS NOT NULL LIMIT {NAMESPACE_PAGE}",
+        f"UNION ALL SELECT {following.format('> found.name')} FROM found WHERE {inside}) "
+        f"SELECT name FROM found WHERE {inside} LIMIT {NAMESPACE_PAGE}",
         *where.args,
     )
 
