@@ -29,7 +29,7 @@ from workloads import timed_ms
 from bench import contender
 from tests.telemetry.collector import Collector
 
-SAMPLE_S, MOST_TIMES, MOST_PREPARED = 0.1, 100, 12
+SAMPLE_S, MOST_TIMES, MOST_PREPARED = 0.08, 100, 12
 SETTLE_S = 0.02
 
 
