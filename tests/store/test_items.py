@@ -158,7 +158,7 @@ async def test_threads_and_other_loops_can_call_but_the_servers_loop_cannot_bloc
 
 async def test_puts_that_wait_together_share_a_transaction(store, db, monkeypatch):
     transactions, write = [], db.write
-    monkeypatch.setattr(db, "write", lambda work: transactions.append(work) or write(work))
+    monkeypatch.setattr(db, "write", lambda work, **how: transactions.append(work) or write(work, **how))
     await asyncio.gather(*(store.aput(("n",), str(n), {}) for n in range(50)))
     assert (len(transactions), len(await keys(store))) == (1, 50)
 

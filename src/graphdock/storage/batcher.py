@@ -32,7 +32,7 @@ class Batcher(Generic[Item, Answer]):
         *,
         only_reads: bool = False,
     ) -> None:
-        self._run = database.read if only_reads else partial(database.write, by_key=True)
+        self._only_reads = only_reads
         self._database = database
         self._work = work
         self._waiting: list[tuple[Item, asyncio.Future[Answer]]] = []
@@ -105,8 +105,9 @@ class Batcher(Generic[Item, Answer]):
         self._timer = loop.call_later(min(max(youngest_s / 2, _SOONEST_S), _LATEST_S), self._start)
 
     async def _answer(self, items: list[Item]) -> Sequence[Answer | Exception]:
+        run = self._database.read if self._only_reads else partial(self._database.write, by_key=True)
         try:
-            return await self._run(lambda connection: self._work(connection, items))
+            return await run(lambda connection: self._work(connection, items))
         except Exception as error:
             if len(items) == 1 or isinstance(error, DatabaseUnavailable):
                 return [error] * len(items)
