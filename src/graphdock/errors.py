@@ -52,7 +52,11 @@ class Unavailable(GraphdockError):
 
 
 class DatabaseUnavailable(Unavailable):
-    """The database is away or has no room. A run that meets this waits; it does not fail."""
+    """The database is away or has no room. A run that meets this is tried again."""
+
+
+class DatabaseAway(DatabaseUnavailable):
+    """An outage, as opposed to a refusal. No run is to blame, so it counts against none."""
 
 
 class Unreadable(GraphdockError):

@@ -143,6 +143,8 @@ class Run:
     """How often it has been claimed. With `run_id`, the fence that every write of an attempt checks."""
     crashes: int = 0
     """How many attempts ended with their instance. A hand-over or an outage is not one."""
+    refusals: int = 0
+    """How many attempts ended because the database, though it was there, refused a node."""
     cancel: Cancel | None = None
     started_at: int | None = None
     answers: str | None = None

@@ -84,7 +84,7 @@ def test_a_run_is_rolled_back_on_a_thread_whose_history_is_damaged(shared, serve
 
 def test_a_node_whose_write_the_database_always_refuses_is_not_tried_for_ever(shared, server):
     run = shared.submit(server, "refused", options=LATER)
-    make_due(server, run, "attempt = 19")
+    make_due(server, run, "refusals = 19")
 
     assert (run.outcome(server), run.starts) == ("error", {"refuse": 1})
     assert "disk is full" in server.client.threads.get(run.thread_id)["error"]["message"]
@@ -92,12 +92,30 @@ def test_a_node_whose_write_the_database_always_refuses_is_not_tried_for_ever(sh
 
 def test_a_run_that_rests_between_refused_writes_can_be_cancelled(shared, server):
     run = shared.submit(server, "refused", options=LATER)
-    make_due(server, run, "attempt = 18")
+    make_due(server, run, "refusals = 18")
     server.wait_for_log("is tried again")
 
     server.client.runs.cancel(run.thread_id, run.run_id)
 
     assert (run.outcome(server), run.starts) == ("interrupted", {"refuse": 1})
+
+
+def test_only_refusals_count_towards_that_limit(shared, server):
+    run = shared.submit(server, "refused", options=LATER)
+    make_due(server, run, "attempt = 30, refusals = 8")
+
+    counted = f"SELECT refusals FROM gd.runs WHERE run_id = '{run.run_id}'"
+    eventually(lambda: sql(server, counted)[0][0] > 8)
+
+    server.client.runs.cancel(run.thread_id, run.run_id)
+    assert run.outcome(server) == "interrupted"
+
+
+def test_an_outage_does_not_fail_a_run_that_is_at_that_limit(shared, server):
+    run = shared.submit(server, "cut_off", options=LATER)
+    make_due(server, run, "refusals = 19")
+
+    assert (run.outcome(server), run.starts) == ("success", {"miss": 3})
 
 
 @contextmanager

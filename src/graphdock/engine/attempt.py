@@ -25,7 +25,7 @@ from graphdock.engine.parts import Dispatches, Emit, Parts
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
 from graphdock.engine.screening import Screening
-from graphdock.errors import DatabaseUnavailable, Unreadable
+from graphdock.errors import DatabaseAway, DatabaseUnavailable, Unreadable
 from graphdock.project.introspection import fit_context, typed_context
 from graphdock.records import Cancel, Event, Result
 from graphdock.storage import queue
@@ -45,8 +45,7 @@ StopReason = Cancel | Literal["shutdown", "lost", "unstorable"]
 STOP_GRACE_S = 5
 """How long a node may take to give way to a stop, before its run is settled without it."""
 
-# An outage costs a run one attempt however long it lasts, because handing over waits for the database. A run that
-# needs many has a node whose own write is refused, while the database takes others.
+# For a node whose own write is refused, while the database takes others. Hand-overs and outages are not counted.
 _PROMPT_TRIES = 10
 _MOST_TRIES = 20
 _LONGEST_REST_S = 60
@@ -261,12 +260,12 @@ class Attempt:
             if task := asyncio.current_task():
                 task.uncancel()
             return self._stopped()
-        if isinstance(error, GraphDrained):
+        if isinstance(error, GraphDrained | DatabaseAway):
             return Outcome("pending")
-        if isinstance(error, DatabaseUnavailable) and self.run.attempt < _MOST_TRIES:
-            if self.run.attempt >= _PROMPT_TRIES:
-                self._rest_s = min(1 << (self.run.attempt - _PROMPT_TRIES), _LONGEST_REST_S)
-            return Outcome("pending")
+        if isinstance(error, DatabaseUnavailable) and (tries := self.run.refusals + 1) < _MOST_TRIES:
+            if tries >= _PROMPT_TRIES:
+                self._rest_s = min(1 << (tries - _PROMPT_TRIES), _LONGEST_REST_S)
+            return Outcome("pending", refused=True)
         if self.run.private["context"]:
             error = unquoted(error)
         log.error("The run failed", exc_info=error)

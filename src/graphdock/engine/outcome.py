@@ -32,6 +32,8 @@ class Outcome:
     output: Result = field(default_factory=Result)
     state: Result | None = None
     """The thread's values, unless they could not be read."""
+    refused: bool = False
+    """It is `pending` because the database refused a node."""
 
     def thread_status(self) -> ThreadStatus:
         if self.error:
@@ -95,7 +97,7 @@ def _whole_state(graph: Any, keys: Any, parts: Parts, saver: ThreadSaver) -> Any
 def to_ending(
     outcome: Outcome, run: Run, ledger: Ledger, serde: SerializerProtocol, last_state: bytes | None
 ) -> Ending:
-    ending = Ending(outcome.status, outcome.cancel, outcome.thread_status())
+    ending = Ending(outcome.status, outcome.cancel, outcome.thread_status(), refused=outcome.refused)
     if outcome.status == "pending":
         return ending
     short: Any = "cancelled" if outcome.status == "interrupted" else "paused" if outcome.paused else None

@@ -91,7 +91,7 @@ async def watch(connection: Connection, thread_ids: list[str], instance_id: str)
     """
     return await connection.column(
         "UPDATE gd.threads SET watched_by = CASE WHEN watched_until > {now} AND watched_by <> $2 THEN '*' ELSE $2 END, "
-        f"watched_until = {{now}} + {WATCH_S * SECOND} WHERE thread_id IN ("
+        f"watched_until = {{now}} + {WATCH_S * SECOND} WHERE thread_id = ANY($1) AND thread_id IN ("
         "  SELECT thread_id FROM gd.threads WHERE thread_id = ANY($1) FOR UPDATE SKIP LOCKED) RETURNING thread_id",
         thread_ids,
         instance_id,

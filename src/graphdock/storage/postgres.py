@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import asyncpg
 import structlog
 
-from graphdock.errors import ConfigError, DatabaseUnavailable, Invalid
+from graphdock.errors import ConfigError, DatabaseAway, DatabaseUnavailable, Invalid
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
 from graphdock.storage.postgres_fusing import fuse
@@ -29,6 +30,9 @@ _ARRAYS = "SELECT $1::int4[], $2::int8[], $3::bytea[], $4::jsonb[]"
 _FUSED_BYTES = 1 << 20  # arrays are copied several times, which for large rows costs more than round trips
 _STATEMENT_TIMEOUT_S = 30
 _BULK_TIMEOUT_S = 3600
+# Waiting for a lock takes a connection. After the first wait, such transactions take turns on a quarter of the pool.
+_FIRST_WAIT = "SET LOCAL lock_timeout = 200"
+_LATER_WAIT = "SET LOCAL lock_timeout = 1000"
 _TURN_S = 0.002
 _NO_PREPARED_STATEMENTS = ("26000", "42P05")
 # SQLSTATE prefixes: lost connection, deadlock, too many connections, shutdown, failover, idle transaction.
@@ -126,6 +130,7 @@ class PostgresDatabase(Database):
         self.parameter_types: dict[str, tuple[str, ...]] = {}
         self._arguments = connect_arguments(url)
         self._slots = asyncio.Semaphore(pool_size)
+        self._waiting_slots = asyncio.Semaphore(max(pool_size // 4, 1))
         self._idle: list[Any] = []
         self._patience_s = patience_s
         # A frozen instance must lose its row locks before it loses its runs.
@@ -167,19 +172,34 @@ class PostgresDatabase(Database):
         await asyncio.gather(*(raw.close(timeout=2) for raw in idle), return_exceptions=True)
 
     async def read(self, work: Work[T], *, bulk: bool = False) -> T:
-        return await self._persist(work, None, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S)
+        return await self._persist(work, None, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S, _Doubt())
 
     async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:
         try:
             if bulk:
-                return await self._persist(
+                return await self._wait_aside(
                     work, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 60000", _BULK_TIMEOUT_S
                 )
-            begin = f"{self._begin}; {_PLAN_ONCE}" if by_key else self._begin
-            return await self._persist(work, begin, _STATEMENT_TIMEOUT_S)
+            if by_key:  # a `Batcher` has one transaction at a time, so its waits cannot fill the pool
+                return await self._persist(
+                    work, f"{self._begin}; {_PLAN_ONCE}", _STATEMENT_TIMEOUT_S, _Doubt()
+                )
+            return await self._wait_aside(work, self._begin, _STATEMENT_TIMEOUT_S)
         except DatabaseUnavailable:
             self.refused_a_write = True
             raise
+
+    async def _wait_aside(self, work: Work[T], begin: str, timeout: float) -> T:
+        """Run a transaction that may wait for locks, and leave most of the pool to those that need not."""
+        give_up, doubt = time.monotonic() + timeout, _Doubt()
+        with suppress(asyncpg.LockNotAvailableError):
+            return await self._persist(work, f"{begin}; {_FIRST_WAIT}", timeout, doubt)
+        while True:
+            async with self._waiting_slots:
+                if time.monotonic() > give_up:
+                    raise DatabaseUnavailable("A long transaction has locked what this changes. Try again.")
+                with suppress(asyncpg.LockNotAvailableError):
+                    return await self._persist(work, f"{begin}; {_LATER_WAIT}", timeout, doubt)
 
     async def maintain(self, statements: Sequence[str], settings: dict[str, str]) -> None:
         """Execute what PostgreSQL allows in no transaction, on a connection of its own.
@@ -197,8 +217,8 @@ class PostgresDatabase(Database):
         finally:
             raw.terminate()
 
-    async def _persist(self, work: Work[T], begin: str | None, timeout: float) -> T:
-        failures, give_up, doubt = 0, 0.0, _Doubt()
+    async def _persist(self, work: Work[T], begin: str | None, timeout: float, doubt: _Doubt) -> T:
+        failures, give_up = 0, 0.0
         while True:
             try:
                 return await self._try(work, begin, timeout, doubt)
@@ -206,7 +226,7 @@ class PostgresDatabase(Database):
                 self._raise_unless_passing(error)
                 give_up = give_up or time.monotonic() + self._patience_s
                 if failures and time.monotonic() > give_up:
-                    raise DatabaseUnavailable("PostgreSQL cannot be reached. Try again shortly.") from error
+                    raise DatabaseAway("PostgreSQL cannot be reached. Try again shortly.") from error
                 # What closed one connection has probably closed the others.
                 while self._idle:
                     self._idle.pop().terminate()
@@ -248,7 +268,8 @@ class PostgresDatabase(Database):
                 except _NETWORK:
                     raise
                 except Exception as error:
-                    if not raw.is_closed() and not isinstance(error, asyncpg.PostgresError):
+                    gave_way = isinstance(error, asyncpg.LockNotAvailableError)
+                    if not raw.is_closed() and (gave_way or not isinstance(error, asyncpg.PostgresError)):
                         if begin:
                             await raw.execute("ROLLBACK", timeout=timeout)
                         reusable = True

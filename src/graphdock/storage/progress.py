@@ -26,6 +26,8 @@ class Ending:
     state: bytes | None = None
     """None leaves the thread's values as they are."""
     scalars: str | None = None
+    refused: bool = False
+    """The hand-over counts among the run's `refusals`."""
 
 
 @dataclass(slots=True)
@@ -62,12 +64,15 @@ class _Locked(NamedTuple):
 
 
 async def save_if_held(connection: Connection, batch: Sequence[Progress]) -> list[Receipt | Locked]:
+    # Each table has its own keys, and `|| ''` hides the runs' other index. Otherwise a plan that was made for small
+    # tables would read one of them whole.
     rows = await connection.rows(
         "SELECT r.run_id, r.attempt, r.status, r.cancel, t.active, t.epoch, t.updated_at, "
         "CASE WHEN t.watched_until > {now} THEN t.watched_by END "
-        "FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id WHERE r.run_id = ANY($1) "
-        "ORDER BY t.thread_id FOR UPDATE SKIP LOCKED",
+        "FROM gd.threads t JOIN gd.runs r ON r.thread_id || '' = t.thread_id "
+        "WHERE r.run_id = ANY($1) AND t.thread_id = ANY($2) FOR UPDATE SKIP LOCKED",
         [progress.run.run_id for progress in batch],
+        [progress.run.thread_id for progress in batch],
     )
     locked = {row[0]: _Locked(*row[1:]) for row in rows}
     receipts: list[Receipt | Locked] = []
@@ -128,7 +133,7 @@ async def _store(connection: Connection, held: list[tuple[Progress, _Locked]]) -
         if ending is None or ending.status == "pending":
             advanced.append(head)
             if ending:
-                handed_over.append(queue.Stray(run.run_id, run.attempt))
+                handed_over.append(queue.Stray(run.run_id, run.attempt, refused=ending.refused))
             continue
         at = max(moment, row.updated_at + 1)
         freed.append((*head, row.active - 1, ending.thread_status, at, ending.state, ending.scalars))

@@ -109,6 +109,7 @@ class Stray(NamedTuple):
     attempt: int
     crashed: bool = False
     overdue: bool = False
+    refused: bool = False
 
 
 async def strays(connection: Connection, lease: int, grace: int) -> list[Stray]:
@@ -136,8 +137,11 @@ async def requeue(connection: Connection, attempts: Sequence[Stray]) -> int:
 async def release(connection: Connection, attempts: Sequence[Stray]) -> None:
     await connection.many(
         "UPDATE gd.runs SET status = 'pending', ready_at = not_before, instance_id = NULL, deadline = NULL, "
-        "crashes = crashes + $2, cancel = COALESCE(cancel, $3) WHERE run_id = $1",
-        [(stray.run_id, int(stray.crashed), "timeout" if stray.overdue else None) for stray in attempts],
+        "crashes = crashes + $2, refusals = refusals + $3, cancel = COALESCE(cancel, $4) WHERE run_id = $1",
+        [
+            (stray.run_id, int(stray.crashed), int(stray.refused), "timeout" if stray.overdue else None)
+            for stray in attempts
+        ],
     )
 
 

@@ -21,7 +21,7 @@ from typing import Any, cast
 from filelock import FileLock, Timeout
 
 from graphdock import wire
-from graphdock.errors import ConfigError, DatabaseUnavailable
+from graphdock.errors import ConfigError, DatabaseAway, DatabaseUnavailable
 from graphdock.records import now
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Database, Row, T, Work
@@ -160,7 +160,7 @@ class SqliteDatabase(Database):
 
     def _require_open(self) -> None:
         if self._closed:
-            raise DatabaseUnavailable("The server is shutting down.")
+            raise DatabaseAway("The server is shutting down.")
 
     async def read(self, work: Work[T], *, bulk: bool = False) -> T:
         self._require_open()

@@ -17,7 +17,7 @@ from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from graphdock.errors import DatabaseUnavailable
+from graphdock.errors import DatabaseAway, DatabaseUnavailable
 
 LEDGER = Path(os.environ["LEDGER"])
 
@@ -107,6 +107,14 @@ async def refuse(state: State):
     raise DatabaseUnavailable("The database cannot be written: its disk is full or failing.")
 
 
+async def miss(state: State):
+    """As a call to the store does in each of two outages."""
+    update = await step("miss")(state)
+    if (LEDGER / "executions").read_text().count(f'"{state["tag"]}", "miss", "started"') < 3:
+        raise DatabaseAway("PostgreSQL cannot be reached. Try again shortly.")
+    return update
+
+
 class Chat(MessagesState):
     tag: str
 
@@ -133,6 +141,7 @@ steps = chain({name: step(name) for name in ("one", "two", "three", "four")})
 ticker = chain({"tick": tick})
 questions = chain({"first": ask("first"), "second": ask("second")})
 refused = chain({"refuse": refuse})
+cut_off = chain({"miss": miss})
 synchronous = chain({"wait": wait_on_a_thread})
 chat = chain(
     {

@@ -86,6 +86,7 @@ CREATE TABLE gd.runs (
     status {id} NOT NULL,
     attempt INTEGER NOT NULL,
     crashes INTEGER NOT NULL,
+    refusals INTEGER NOT NULL DEFAULT 0,
     cancel {id},
     started_at BIGINT,
     answers TEXT,
