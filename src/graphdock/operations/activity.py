@@ -69,7 +69,9 @@ class Activity:
             else self._scope(caller)
         )
         query = activity.Query(scope, request.status, request.thread_id, request.run_id, request.assistant_id)
-        found = await self._database.read(lambda connection: activity.search(connection, query, page))
+        found = await self._database.read(
+            lambda connection: activity.search(connection, query, page), by_index=True
+        )
         return [
             (run, results.error_of(self._database.blobs, run.output) if run.output else None) for run in found
         ]

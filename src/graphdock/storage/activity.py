@@ -75,17 +75,21 @@ async def _few_threads(connection: Connection, scope: Scope) -> list[str] | None
     return ids if len(ids) <= _FEW_THREADS else None
 
 
-def _visible(where: Where, scope: Scope) -> str:
-    """A condition on `r`, with its arguments bound in `where`, which must have no conditions yet."""
-    where.add("t.thread_id = r.thread_id AND t.gone_at IS NULL").scope(scope)
-    return f"EXISTS (SELECT 1 FROM gd.threads t WHERE {where})"
+def _visible(where: Where, scope: Scope, *, one_by_one: bool = False) -> str:
+    """A condition on `r`, with its arguments bound in `where`, which must have no conditions yet.
+
+    `one_by_one` looks each thread up by its id. A join that was planned for small tables pairs all with all.
+    """
+    kept, fence = (threads.NOT_GONE, "LIMIT 1 OFFSET 0") if one_by_one else ("t.gone_at IS NULL", "")
+    where.add(f"t.thread_id = r.thread_id AND {kept}").scope(scope)
+    return f"EXISTS (SELECT 1 FROM gd.threads t WHERE {where} {fence})"
 
 
 async def search(connection: Connection, query: Query, page: Page) -> list[Summary]:
     """The runs that changed last."""
     few = [query.thread_id] if query.thread_id else await _few_threads(connection, query.scope)
     where = Where(connection.dialect, "t")
-    conditions = [_visible(where, query.scope)]
+    conditions = [_visible(where, query.scope, one_by_one=True)]
     for column in ("run_id", "assistant_id"):
         if (value := getattr(query, column)) is not None:
             conditions.append(f"r.{column} = {where.bind(value)}")

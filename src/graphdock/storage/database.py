@@ -97,8 +97,11 @@ class Database(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
-        """Run `work`, which only reads. Each of its statements sees what is committed by then."""
+    async def read(self, work: Work[T], *, bulk: bool = False, by_index: bool = False) -> T:
+        """Run `work`, which only reads. Each of its statements sees what is committed by then.
+
+        `by_index` keeps PostgreSQL from scanning a table because it was small when the plan was made.
+        """
 
     @abstractmethod
     async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:

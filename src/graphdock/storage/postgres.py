@@ -171,8 +171,9 @@ class PostgresDatabase(Database):
         idle, self._idle = self._idle, []
         await asyncio.gather(*(raw.close(timeout=2) for raw in idle), return_exceptions=True)
 
-    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
-        return await self._persist(work, None, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S, _Doubt())
+    async def read(self, work: Work[T], *, bulk: bool = False, by_index: bool = False) -> T:
+        begin = self._begin if by_index else None
+        return await self._persist(work, begin, _BULK_TIMEOUT_S if bulk else _STATEMENT_TIMEOUT_S, _Doubt())
 
     async def write(self, work: Work[T], *, bulk: bool = False, by_key: bool = False) -> T:
         try:

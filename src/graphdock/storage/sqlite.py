@@ -162,7 +162,7 @@ class SqliteDatabase(Database):
         if self._closed:
             raise DatabaseAway("The server is shutting down.")
 
-    async def read(self, work: Work[T], *, bulk: bool = False) -> T:
+    async def read(self, work: Work[T], *, bulk: bool = False, by_index: bool = False) -> T:
         self._require_open()
         with self._explained():
             try:

@@ -18,7 +18,7 @@ _FIELDS = [field.name for field in fields(Thread)]
 COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 # For a look-up by id. `IS NULL` would admit the partial indexes, which a plan made for a small table reads whole.
-_NOT_GONE = "COALESCE(t.gone_at, 0) = 0"
+NOT_GONE = "COALESCE(t.gone_at, 0) = 0"
 _DEPENDENT_TABLES = ("runs", "events", "crons")
 _LAST_RUN_STATUS = (
     "(SELECT r.status FROM gd.runs r WHERE r.thread_id = t.thread_id AND r.started_at IS NOT NULL "
@@ -45,7 +45,7 @@ def tick(thread: Thread) -> int:
 
 async def get(connection: Connection, thread_id: str, scope: Scope, *, lock: bool = False) -> Thread:
     where = Where(connection.dialect, "t").equals(thread_id=thread_id).scope(scope)
-    query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND {_NOT_GONE} {'FOR UPDATE' * lock}"
+    query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND {NOT_GONE} {'FOR UPDATE' * lock}"
     if row := await connection.row(query, *where.args):
         return from_row(row)
     raise NotFound("Thread", thread_id)
@@ -56,9 +56,7 @@ async def lock(
 ) -> dict[str, Thread]:
     """Those of the threads that exist and, without `wait`, are free. One order for all rules out deadlocks."""
     where = Where(connection.dialect, "t").add("t.thread_id = ANY({})", thread_ids).scope(scope)
-    query = (
-        f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND {_NOT_GONE} ORDER BY t.thread_id FOR UPDATE"
-    )
+    query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND {NOT_GONE} ORDER BY t.thread_id FOR UPDATE"
     rows = await connection.rows(query if wait else f"{query} SKIP LOCKED", *where.args)
     return {row[0]: from_row(row) for row in rows}
 
@@ -67,7 +65,7 @@ async def skipped(connection: Connection, missed: list[str]) -> Collection[str]:
     """Of the threads that a lock which does not wait has missed, those that exist."""
     if not missed or connection.dialect == "sqlite":
         return ()
-    query = f"SELECT t.thread_id FROM gd.threads t WHERE t.thread_id = ANY($1) AND {_NOT_GONE}"
+    query = f"SELECT t.thread_id FROM gd.threads t WHERE t.thread_id = ANY($1) AND {NOT_GONE}"
     return set(await connection.column(query, missed))
 
 
