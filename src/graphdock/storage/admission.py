@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from graphdock.auth.scope import EVERYTHING, Scope
@@ -16,6 +17,7 @@ from graphdock.storage.queue import Claimant
 from graphdock.wire import Json
 
 _WIDTH = len(runs.FIELDS)
+_plain_fields = attrgetter(*runs.FIELDS[:-3])
 _INSERT = (
     f"INSERT INTO gd.runs ({', '.join(runs.FIELDS)}, instance_id, not_before, ready_at, deadline) "
     f"VALUES ({placeholders(_WIDTH + 1)}, {{now}} + ${_WIDTH + 2}, {{now}} + ${_WIDTH + 3}, {{now}} + ${_WIDTH + 4})"
@@ -152,7 +154,7 @@ def _to_row(connection: Connection, new: NewRun, admitted: Admitted) -> Row:
     run, seal = admitted.run, connection.blobs.seal_json
     claimant = new.claimant if run.attempt else None
     return (
-        *(getattr(run, name) for name in runs.FIELDS[:-3]),
+        *_plain_fields(run),
         json_text(run.metadata),
         seal(run.spec),
         seal(run.private),

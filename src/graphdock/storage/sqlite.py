@@ -231,7 +231,20 @@ class SqliteDatabase(Database):
                     await self.loop.run_in_executor(self._write_thread, self._apply, write)
                 else:
                     self._apply(write)
-            await self.loop.run_in_executor(self._write_thread, self._writer.raw.commit)
+            await self._start_commit()
+
+    def _start_commit(self) -> Awaitable[None]:
+        """Return once the disk is at work. Left to itself, the thread would wait for a busy loop's GIL first."""
+        begun = threading.Lock()
+
+        def commit() -> None:
+            begun.release()
+            self._writer.raw.commit()
+
+        begun.acquire()
+        committed = self.loop.run_in_executor(self._write_thread, commit)
+        begun.acquire()
+        return committed
 
     def _apply(self, write: _Write) -> None:
         raw = self._writer.raw

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from typing import Any, get_args
 
 from graphdock import wire
@@ -19,6 +20,11 @@ COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 # For a look-up by id. `IS NULL` would admit the partial indexes, which a plan made for a small table reads whole.
 NOT_GONE = "COALESCE(t.gone_at, 0) = 0"
+_plain_fields = attrgetter(*_FIELDS[:-1])
+_INSERT = (
+    f"INSERT INTO gd.threads ({', '.join(_FIELDS)}, rest_status) VALUES ({placeholders(WIDTH)}, $6) "
+    "ON CONFLICT DO NOTHING"
+)
 _DEPENDENT_TABLES = ("runs", "events", "crons")
 _LAST_RUN_STATUS = (
     "(SELECT r.status FROM gd.runs r WHERE r.thread_id = t.thread_id AND r.started_at IS NOT NULL "
@@ -73,11 +79,7 @@ async def insert_if_absent(connection: Connection, threads: Sequence[Thread]) ->
     """Whether each thread is the stored one."""
     if not threads:
         return []
-    await connection.many(
-        f"INSERT INTO gd.threads ({', '.join(_FIELDS)}, rest_status) VALUES ({placeholders(WIDTH)}, $6) "
-        "ON CONFLICT DO NOTHING",
-        [(*(getattr(t, name) for name in _FIELDS[:-1]), json_text(t.metadata)) for t in threads],
-    )
+    await connection.many(_INSERT, [(*_plain_fields(t), json_text(t.metadata)) for t in threads])
     query = "SELECT thread_id, owner, created_at FROM gd.threads WHERE thread_id = ANY($1)"
     stored = {tuple(row) for row in await connection.rows(query, [thread.thread_id for thread in threads])}
     answers = []

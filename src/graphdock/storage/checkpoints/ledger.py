@@ -29,6 +29,10 @@ class Ledger:
         self._checkpoints: list[Stored] = []
         self._writes: list[tuple[tuple[str, str], TaskWrites]] = []
 
+    @property
+    def is_blank(self) -> bool:
+        return self._nothing_stored and not self._checkpoints
+
     def add_checkpoint(
         self, ns: str, checkpoint_id: str, parent_id: str | None, header: bytes, channels: dict[str, Packed]
     ) -> None:

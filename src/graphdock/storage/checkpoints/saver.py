@@ -5,6 +5,7 @@ at once and leaves the rows in the ledger; `on_write` decides whether the graph 
 """
 
 import builtins
+import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -141,6 +142,9 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
     ) -> None:
         await self.ledger.database.on_loop(self._put_writes(config, writes, task_id, task_path))
 
+    # LangGraph asks for it in every run and subgraph call.
+    aput_writes.__signature__ = inspect.signature(aput_writes)  # type: ignore[attr-defined]
+
     async def _put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
     ) -> None:
@@ -169,7 +173,7 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
 
     async def _get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         ns, checkpoint_id = _address(config)
-        if checkpoint_id is None and self._is_new_subgraph(ns, config):
+        if self.ledger.is_blank or (checkpoint_id is None and self._is_new_subgraph(ns, config)):
             return None
         found = await self._tuples(await self.ledger.select(Selection(ns, checkpoint_id), 1))
         if found and self.ledger.run_id and not checkpoint_id:
