@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from graphdock.auth.scope import EVERYTHING
-from graphdock.errors import Conflict, DatabaseUnavailable
+from graphdock.errors import Conflict, DatabaseUnavailable, NotFound
 from graphdock.records import SECOND, Assistant, Event, Run, new_id
 from graphdock.storage import admission, assistants, log, progress, queue, runs, threads
 from graphdock.storage.batcher import Batcher
@@ -182,3 +182,15 @@ async def test_a_request_that_meets_a_closed_sqlite_file_is_told_to_try_again(tm
     for transact in (database.read, database.write):
         with pytest.raises(DatabaseUnavailable):
             await transact(lambda connection: connection.value("SELECT 1"))
+
+
+async def test_a_refused_run_leaves_the_making_of_its_thread_to_the_next(db, thread_id):
+    unmade = new_id()
+    refused, sound = (new_run(unmade, thread=blank(unmade)) for _ in range(2))
+    refused.assistant_id = "absent"
+    admissions = Batcher(db, admission.admit)
+
+    answers = await asyncio.gather(*map(admissions.submit, (refused, sound)), return_exceptions=True)
+
+    assert (type(answers[0]), answers[1].run.run_id) == (NotFound, sound.run_id)
+    await db.write(lambda connection: threads.delete(connection, [answers[1].thread]))

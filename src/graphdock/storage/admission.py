@@ -62,20 +62,16 @@ async def admit(
     answers: dict[str, Admitted | Exception] = (
         await _already_admitted(connection, batch) if connection.repeated else {}
     )
-    known = await assistants.get_many(connection, list({new.assistant_id for new in batch}))
-    for new in batch:
-        assistant = known.get(new.assistant_id)
-        # Anyone may run a graph's default assistant.
-        if not assistant or (
-            assistant.owner and not admits(new.assistant_scope, assistant.owner, assistant.metadata)
-        ):
-            answers.setdefault(new.run_id, NotFound("Assistant", new.assistant_id))
-
     waiting = [new for new in batch if new.run_id not in answers]
     makers = [(new.run_id, new.thread) for new in waiting if new.thread]
     made = await threads.insert_if_absent(connection, [thread for _, thread in makers])
     founders = {run_id for (run_id, _), is_new in zip(makers, made, strict=True) if is_new}
-    locked = await threads.lock(connection, [new.thread_id for new in waiting], EVERYTHING, wait=wait)
+    assistant_rows, thread_rows = await connection.both(
+        assistants.with_ids(list({new.assistant_id for new in waiting})),
+        threads.locking(connection.dialect, [new.thread_id for new in waiting], EVERYTHING, wait=wait),
+    )
+    known = {row[0]: assistants.from_row(connection, row) for row in assistant_rows}
+    locked = {row[0]: threads.from_row(row) for row in thread_rows}
     if not wait and (missed := [new.thread_id for new in waiting if new.thread_id not in locked]):
         taken = await threads.skipped(connection, missed)
         answers |= {new.run_id: Locked() for new in waiting if new.thread_id in taken}
@@ -90,17 +86,19 @@ async def admit(
         for new in firsts.values():
             thread = locked.get(new.thread_id)
             try:
+                assistant = _usable(known.get(new.assistant_id), new)
                 scopes = () if new.run_id in founders else new.thread_scopes
                 if not thread or not all(admits(scope, thread.owner, thread.metadata) for scope in scopes):
                     raise ThreadNotFound("Thread", new.thread_id)
                 before = thread.metadata
-                admitted = answers[new.run_id] = await _place(
-                    connection, new, known[new.assistant_id], thread, unstored
-                )
+                admitted = answers[new.run_id] = await _place(connection, new, assistant, thread, unstored)
             except GraphdockError as refusal:
                 answers[new.run_id] = refusal
                 if thread and new.run_id in founders:
                     await threads.delete(connection, [locked.pop(new.thread_id)])
+                    # Others that would have made the thread do so in the next batch.
+                    heirs = (n for n in waiting if n.thread_id == new.thread_id and n.thread and n is not new)
+                    answers |= {heir.run_id: Locked() for heir in heirs if not wait}
             else:
                 rows.append(_to_row(connection, new, admitted))
                 changes.append((thread, before))
@@ -118,6 +116,15 @@ async def admit_all(connection: Connection, batch: Sequence[NewRun]) -> list[Adm
             raise answer
         admitted.append(answer)
     return admitted
+
+
+def _usable(assistant: Assistant | None, new: NewRun) -> Assistant:
+    # Anyone may run a graph's default assistant.
+    if assistant and (
+        not assistant.owner or admits(new.assistant_scope, assistant.owner, assistant.metadata)
+    ):
+        return assistant
+    raise NotFound("Assistant", new.assistant_id)
 
 
 async def _place(

@@ -8,7 +8,7 @@ from graphdock.auth.scope import Scope
 from graphdock.errors import NotFound
 from graphdock.records import Assistant, Page, now
 from graphdock.storage.blobs import Blobs
-from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.database import Connection, Row, Select, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
@@ -28,7 +28,7 @@ _COLUMNS = ", ".join(FIELDS)
 _INSERT = f"({_COLUMNS}) VALUES ({placeholders(len(FIELDS))}) ON CONFLICT DO NOTHING"
 
 
-def _from_row(connection: Connection, row: Row) -> Assistant:
+def from_row(connection: Connection, row: Row) -> Assistant:
     return Assistant(*row[:8], wire.loads(row[8]), *connection.blobs.open_json(row[9]))  # type: ignore[call-arg]
 
 
@@ -41,7 +41,7 @@ async def _select(
     connection: Connection, where: Where, tail: str = "", table: str = "assistants"
 ) -> list[Assistant]:
     rows = await connection.rows(f"SELECT {_COLUMNS} FROM gd.{table} WHERE {where} {tail}", *where.args)
-    return [_from_row(connection, row) for row in rows]
+    return [from_row(connection, row) for row in rows]
 
 
 async def get(connection: Connection, assistant_id: str, scope: Scope, *, lock: bool = False) -> Assistant:
@@ -52,9 +52,13 @@ async def get(connection: Connection, assistant_id: str, scope: Scope, *, lock: 
     raise NotFound("Assistant", assistant_id)
 
 
+def with_ids(assistant_ids: list[str]) -> Select:
+    return Select(f"SELECT {_COLUMNS} FROM gd.assistants WHERE assistant_id = ANY($1)", [assistant_ids])
+
+
 async def get_many(connection: Connection, assistant_ids: list[str]) -> dict[str, Assistant]:
-    found = await _select(connection, Where(connection.dialect).add("assistant_id = ANY({})", assistant_ids))
-    return {assistant.assistant_id: assistant for assistant in found}
+    sql, args = with_ids(assistant_ids)
+    return {row[0]: from_row(connection, row) for row in await connection.rows(sql, *args)}
 
 
 async def insert_if_absent(connection: Connection, assistant: Assistant) -> bool:

@@ -12,7 +12,7 @@ import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from graphdock.storage.blobs import Blobs
 
@@ -21,6 +21,11 @@ Row = Sequence[Any]
 Dialect = Literal["sqlite", "postgres"]
 
 _PROBE_BYTES = 64 << 10
+
+
+class Select(NamedTuple):
+    sql: str
+    args: Sequence[Any]
 
 
 class Connection(ABC):
@@ -35,6 +40,10 @@ class Connection(ABC):
     @abstractmethod
     async def many(self, sql: str, rows: Sequence[Row]) -> None:
         """Execute `sql` for each row, in one round trip. No rows, no trip."""
+
+    async def both(self, first: Select, second: Select) -> tuple[Sequence[Row], Sequence[Row]]:
+        """The rows of two queries of a transaction, in one round trip."""
+        return await self.rows(first.sql, *first.args), await self.rows(second.sql, *second.args)
 
     async def along(self, sql: str, rows: Sequence[Row]) -> None:
         """As `many`, but calls that follow each other may share a round trip, and fail at the next statement.

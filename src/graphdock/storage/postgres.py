@@ -15,8 +15,8 @@ import structlog
 
 from graphdock.errors import ConfigError, DatabaseAway, DatabaseUnavailable, Invalid
 from graphdock.storage.blobs import Blobs
-from graphdock.storage.database import Connection, Database, Row, T, Work
-from graphdock.storage.postgres_fusing import fuse
+from graphdock.storage.database import Connection, Database, Row, Select, T, Work
+from graphdock.storage.postgres_fusing import fuse, pair
 from graphdock.storage.postgres_url import connect_arguments
 
 log = structlog.get_logger(__name__)
@@ -26,7 +26,7 @@ _NOW = "(date_part('epoch', statement_timestamp()) * 1000000)::bigint"
 _BY_INDEX = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 # PostgreSQL would plan a statement anew for each short array of keys.
 _PLAN_ONCE = "SET LOCAL plan_cache_mode = force_generic_plan"
-_ARRAYS = "SELECT $1::int4[], $2::int8[], $3::bytea[], $4::jsonb[]"
+_ARRAYS = "SELECT $1::int4[], $2::int8[], $3::bytea[], $4::jsonb[], ARRAY[ROW(1)]"
 _FUSED_BYTES = 1 << 20  # arrays are copied several times, which for large rows costs more than round trips
 _STATEMENT_TIMEOUT_S = 30
 _BULK_TIMEOUT_S = 3600
@@ -47,6 +47,17 @@ def _translate(sql: str, schema: str) -> str:
 
 
 class PoolerSafeConnection(asyncpg.Connection):
+    knows_arrays = False
+
+    async def learn_arrays(self, timeout: float) -> None:
+        """asyncpg looks up an array's type when it first meets it, and for that changes a setting of the session."""
+        if self.knows_arrays:
+            return
+        await self.execute("SAVEPOINT arrays", timeout=timeout)
+        await self.prepare(_ARRAYS, name="", timeout=timeout)
+        await self.execute("ROLLBACK TO arrays; RELEASE arrays", timeout=timeout)
+        self.knows_arrays = True
+
     def _get_unique_id(self, prefix: str) -> str:
         # asyncpg counts from 1 in each process. Behind a pooler, such a name could mean another process's SQL.
         return f"graphdock_{prefix}_{secrets.token_hex(8)}"
@@ -73,6 +84,13 @@ class _Connection(Connection):
         )
         return rows
 
+    async def both(self, first: Select, second: Select) -> tuple[Sequence[Row], Sequence[Row]]:
+        await self._raw.learn_arrays(self._timeout)
+        [(one, other)] = await self.rows(
+            pair(first.sql, len(first.args), second.sql), *first.args, *second.args
+        )
+        return one, other
+
     async def many(self, sql: str, rows: Sequence[Row]) -> None:
         if rows:
             await self.send_held()
@@ -90,6 +108,7 @@ class _Connection(Connection):
             for sql, rows in held.items():
                 await self.many(sql, rows)
             return
+        await self._raw.learn_arrays(self._timeout)
         for sql in held.keys() - self._types.keys():
             prepared = await self._raw.prepare(_translate(sql, self._schema), name="", timeout=self._timeout)
             self._types[sql] = tuple(kind.name for kind in prepared.get_parameters())
@@ -156,16 +175,7 @@ class PostgresDatabase(Database):
                 await asyncio.sleep(0.5)
 
     async def _connect(self, **more: Any) -> Any:
-        raw = await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments | more)
-        try:
-            # asyncpg looks up an array's type when it first meets it, and for that changes a setting of the session.
-            await raw.execute("BEGIN", timeout=_STATEMENT_TIMEOUT_S)
-            await raw.prepare(_ARRAYS, name="", timeout=_STATEMENT_TIMEOUT_S)
-            await raw.execute("ROLLBACK", timeout=_STATEMENT_TIMEOUT_S)
-        except BaseException:
-            raw.terminate()
-            raise
-        return raw
+        return await asyncpg.connect(connection_class=PoolerSafeConnection, **self._arguments | more)
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []

@@ -1,7 +1,4 @@
-"""Makes one PostgreSQL statement of several that each have many rows, because asyncpg cannot pipeline them.
-
-Each parameter becomes an array with a value for every row, and each statement a part of one `WITH`.
-"""
+"""Makes one PostgreSQL statement of several, because asyncpg cannot pipeline them."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +12,15 @@ _UPDATE = re.compile(r"(UPDATE .*) WHERE (\w+) = \$1")
 
 
 @lru_cache(maxsize=256)
+def pair(first: str, first_args: int, second: str) -> str:
+    """One row, with the rows of each query as an array of records."""
+    second = re.sub(r"\$(\d+)", lambda match: f"${int(match[1]) + first_args}", second)
+    return f"SELECT ARRAY(SELECT q FROM ({first}) q), ARRAY(SELECT q FROM ({second}) q)"
+
+
+@lru_cache(maxsize=256)
 def fuse(statements: Sequence[Typed]) -> str:
+    """Each parameter becomes an array with a value for every row, and each statement a part of one `WITH`."""
     parts, first = [], 1
     for number, (sql, types) in enumerate(statements):
         parts.append(f"s{number} AS ({_over_arrays(sql, types, first)})")

@@ -11,7 +11,7 @@ from graphdock.errors import Conflict, NotFound
 from graphdock.records import Page, Thread, ThreadStatus, now
 from graphdock.storage import labels
 from graphdock.storage.checkpoints import tables
-from graphdock.storage.database import Connection, Row, placeholders
+from graphdock.storage.database import Connection, Dialect, Row, Select, placeholders
 from graphdock.storage.matching import Where, json_text
 from graphdock.wire import Json
 
@@ -57,14 +57,16 @@ async def get(connection: Connection, thread_id: str, scope: Scope, *, lock: boo
     raise NotFound("Thread", thread_id)
 
 
-async def lock(
-    connection: Connection, thread_ids: list[str], scope: Scope, *, wait: bool = True
-) -> dict[str, Thread]:
+def locking(dialect: Dialect, thread_ids: list[str], scope: Scope, *, wait: bool = True) -> Select:
     """Those of the threads that exist and, without `wait`, are free. One order for all rules out deadlocks."""
-    where = Where(connection.dialect, "t").add("t.thread_id = ANY({})", thread_ids).scope(scope)
+    where = Where(dialect, "t").add("t.thread_id = ANY({})", thread_ids).scope(scope)
     query = f"SELECT {COLUMNS} FROM gd.threads t WHERE {where} AND {NOT_GONE} ORDER BY t.thread_id FOR UPDATE"
-    rows = await connection.rows(query if wait else f"{query} SKIP LOCKED", *where.args)
-    return {row[0]: from_row(row) for row in rows}
+    return Select(query if wait else f"{query} SKIP LOCKED", where.args)
+
+
+async def lock(connection: Connection, thread_ids: list[str], scope: Scope) -> dict[str, Thread]:
+    sql, args = locking(connection.dialect, thread_ids, scope)
+    return {row[0]: from_row(row) for row in await connection.rows(sql, *args)}
 
 
 async def skipped(connection: Connection, missed: list[str]) -> Collection[str]:

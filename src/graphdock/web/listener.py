@@ -24,6 +24,7 @@ from graphdock.web.connection import HttpConnection
 
 Running = Callable[[asyncio.Event], AbstractAsyncContextManager[None]]
 
+_ACCEPTS_A_TURN = 1 if sys.platform == "win32" else 8
 _LAST_REPLIES_S = 3
 _IDLE_CONNECTION_S = 75  # longer than the 60 s of common load balancers, so that they close first
 
@@ -91,7 +92,9 @@ async def _serve(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(on_signal, number))
-    serving = asyncio.create_task(http.serve(sockets))
+    # libuv accepts one connection from a socket in each turn of the loop, which under load keeps a crowd waiting.
+    doors = sockets + [each.dup() for each in sockets for _ in range(_ACCEPTS_A_TURN - 1)]
+    serving = asyncio.create_task(http.serve(doors))
     try:
         with suppress(asyncio.CancelledError):
             async with running(hurry):
@@ -107,7 +110,7 @@ async def _serve(
 def _settle_garbage_collection() -> None:
     """What start-up made lives for ever, and a run makes thousands of objects that die by themselves."""
     gc.freeze()
-    gc.set_threshold(20_000, 3, 3)
+    gc.set_threshold(20_000, 12, 1)
 
 
 def _exit_despite_threads() -> None:
