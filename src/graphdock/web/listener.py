@@ -92,9 +92,7 @@ async def _serve(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: loop.call_soon_threadsafe(on_signal, number))
-    # libuv accepts one connection from a socket in each turn of the loop, which under load keeps a crowd waiting.
-    doors = sockets + [each.dup() for each in sockets for _ in range(_ACCEPTS_A_TURN - 1)]
-    serving = asyncio.create_task(http.serve(doors))
+    serving = asyncio.create_task(http.serve(multiplied(sockets)))
     try:
         with suppress(asyncio.CancelledError):
             async with running(hurry):
@@ -105,6 +103,14 @@ async def _serve(
     finally:
         http.should_exit = True
         await serving
+
+
+def multiplied(sockets: list[socket.socket]) -> list[socket.socket]:
+    """libuv accepts one connection from a socket in each turn of the loop, which under load keeps a crowd waiting."""
+    for each in sockets:
+        # A copy takes the mode that Python believes, and sets it for every worker that shares the socket.
+        each.setblocking(False)
+    return sockets + [each.dup() for each in sockets for _ in range(_ACCEPTS_A_TURN - 1)]
 
 
 def _settle_garbage_collection() -> None:
