@@ -126,6 +126,9 @@ def test_a_node_that_ignores_a_cancel_does_not_hold_its_thread(client, thread):
     eventually(lambda: client.threads.get_state(thread)["next"] == ["stubborn"])
     client.runs.cancel(thread, run["run_id"], wait=True)
 
+    assert (
+        client.threads.get(thread)["values"] == client.runs.join(thread, run["run_id"]) == {"log": ["first"]}
+    )
     assert client.runs.wait(thread, "steps", input=EMPTY)["log"] == ["first", "first", "last"]
 
 

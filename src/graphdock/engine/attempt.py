@@ -5,7 +5,9 @@ The graph executes in a task of its own, which a stop cancels. The task that set
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
+from functools import partial
 from typing import Any, Literal
 
 import structlog
@@ -76,6 +78,8 @@ class Attempt:
         self._cancellable: asyncio.Task[Any] | None = None
         self._outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._settling = False
+        self._reader: Callable[[Outcome], Awaitable[None]] | None = None
+        """Reads the graph's state into an outcome. It outlasts the graph's task only if the grace runs out."""
         self._rest_s = 0
         self._screening = Screening(resources.guards.output, self._emit) if resources.guards.output else None
         if run.cancel:
@@ -87,7 +91,14 @@ class Attempt:
             self._stop_reason = reason
             if self._cancellable:
                 self._cancellable.cancel()
-            self._loop.call_later(STOP_GRACE_S, self._conclude, self._stopped())
+            self._count_down(STOP_GRACE_S)
+
+    def _count_down(self, seconds: int) -> None:
+        # A second at a time, so that a process which was frozen or blocked meanwhile has not used up the grace.
+        if not seconds:
+            self._conclude(self._stopped())
+        elif not self._settling:
+            self._loop.call_later(1, self._count_down, seconds - 1)
 
     async def carry_out(self) -> Receipt:
         run = self.run
@@ -157,6 +168,8 @@ class Attempt:
             if self._rest_s and not self._stop_reason:
                 await self._rest()
             self._cancellable = None
+            if not self._settling:
+                self._reader = None
             self._conclude(outcome or self._stopped())
 
     async def _rest(self) -> None:
@@ -176,6 +189,7 @@ class Attempt:
             screen=self._screening.screen.check_state if self._screening else None,
         )
         graph, parts = resources.attach(shared, saver), Parts(run.spec, self._emit_part, self._hide)
+        self._reader = partial(read_state, run=run, graph=graph, config=config, parts=parts, saver=saver)
         outcome = Outcome("success")
         try:
             if self._stop_reason:
@@ -196,8 +210,8 @@ class Attempt:
         self._cancellable = None
         if self._screening:
             await self._screening.conclude(parts, outcome)
-        if outcome.status != "pending" and self._stop_reason not in ("rollback", "unstorable"):
-            await self._read_state(outcome, graph, config, parts, saver)
+        if not self._settling:
+            await self._read_state(outcome)
         return outcome
 
     async def _stream(self, graph: Any, start: Start, context: Any, parts: Parts) -> None:
@@ -240,20 +254,19 @@ class Attempt:
         replica: Any = {"project_name": tracer.get("project_name"), "updates": updates}
         return tracing_context(replicas=[replica])
 
-    async def _read_state(
-        self, outcome: Outcome, graph: Any, config: Json, parts: Parts, saver: ThreadSaver
-    ) -> None:
-        while not self._settling:
+    async def _read_state(self, outcome: Outcome) -> None:
+        read = self._reader
+        while read and outcome.status != "pending" and self._stop_reason not in ("rollback", "unstorable"):
             try:
-                await read_state(outcome, self.run, graph, config, parts, saver)
+                await read(outcome)
                 await results.learn(self._ledger, self._last_state)
-                return
+                break
             except DatabaseUnavailable:
                 await asyncio.sleep(0.5)
             except Exception as error:
                 if outcome.status == "success":
                     outcome.status, outcome.error = "error", self._interrupted_by(error).error
-                return
+                break
 
     def _interrupted_by(self, error: BaseException) -> Outcome:
         if self._stop_reason:
@@ -289,6 +302,7 @@ class Attempt:
 
     async def _settle(self, outcome: Outcome) -> tuple[Receipt, list[Event], Result | None]:
         await self._journal.close()
+        await self._read_state(outcome)  # if the graph has not given way
         try:
             if self._stop_reason != "unstorable":
                 return await self._store(outcome, with_state=True)

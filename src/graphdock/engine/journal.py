@@ -64,8 +64,6 @@ class Journal:
             self._save_within(_BEAT_S if self._watched else _EVENT_WAIT_S)
 
     async def state_added(self, is_checkpoint: bool) -> None:
-        if self._closed:
-            raise RuntimeError("The run has ended, and can store no more state.")
         if is_checkpoint and self._run.spec.durability == "sync":
             await self.flush()
         else:
@@ -79,7 +77,7 @@ class Journal:
 
     async def close(self) -> None:
         """Stop saving in the background. Only `save` stores anything after this."""
-        self._closed = True
+        self._closed = self._ledger.sealed = True
         if self._timer:
             self._timer.cancel()
         if self._saving:
@@ -87,7 +85,7 @@ class Journal:
 
     def release(self) -> None:
         """Let go of the run's events and values. LangGraph's loop is a cycle, and holds this until a collection."""
-        self._closed = True
+        self._closed = self._ledger.sealed = True
         if self._saving is None:
             self._ledger.items.keep_only(())
             del self._heed, self._live, self._ledger
@@ -113,7 +111,7 @@ class Journal:
                 self._wanted, self._timer, self._due = False, None, math.inf
                 self._heed(await self.save())
         except Exception as error:
-            self._closed = True
+            self._closed = self._ledger.sealed = True
             self._heed(error)
         finally:
             self._saving = None

@@ -24,6 +24,8 @@ class Ledger:
         self.thread_id = thread.thread_id
         self.items = Items(thread.thread_id, thread.counters)
         self.run_id = run_id
+        self.sealed = False
+        """It takes no more checkpoints or writes."""
         self._seq = thread.epoch * EPOCH
         self._nothing_stored = thread.counters is None
         self._checkpoints: list[Stored] = []
@@ -36,14 +38,18 @@ class Ledger:
     def add_checkpoint(
         self, ns: str, checkpoint_id: str, parent_id: str | None, header: bytes, channels: dict[str, Packed]
     ) -> None:
-        self._seq += 1
-        self._checkpoints.append(Stored(ns, checkpoint_id, self._seq, parent_id, header, channels))
+        self._checkpoints.append(Stored(ns, checkpoint_id, self._next_seq(), parent_id, header, channels))
 
     def add_writes(
         self, ns: str, checkpoint_id: str, task_id: str, task_path: str, values: list[tuple[str, Packed]]
     ) -> None:
+        self._writes.append(((ns, checkpoint_id), TaskWrites(self._next_seq(), task_id, task_path, values)))
+
+    def _next_seq(self) -> int:
+        if self.sealed:
+            raise RuntimeError("The run has ended, and can store no more state.")
         self._seq += 1
-        self._writes.append(((ns, checkpoint_id), TaskWrites(self._seq, task_id, task_path, values)))
+        return self._seq
 
     def take(self) -> Draft | None:
         """The unsaved rows. They stay readable here until `saved`."""
