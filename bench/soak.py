@@ -150,8 +150,11 @@ class Load:
             else:
                 self.faults.append(f"thread {thread} is still busy")
             log = (await self.insist("GET", f"/threads/{thread}/state"))[1]["values"].get("log", [])
-            if log != (record["values"] or {}).get("log", []):
-                self.faults.append(f"thread {thread}: its record and its state differ")
+            if log != (recorded := (record["values"] or {}).get("log", [])):
+                stops = [sent.stop for sent in self.sent if sent.thread == thread]
+                self.faults.append(
+                    f"thread {thread}: after {stops}, its record is {recorded}, its state {log}"
+                )
             runs = {
                 run["run_id"]: run["status"]
                 for run in (
