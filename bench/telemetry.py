@@ -30,7 +30,9 @@ def measure(setup, scale):
             collector.answering.clear()
         chosen = {name: WORKLOADS[name] for name in ("turn", "agent", "tokens")}
         with deploy(GRAPHDOCK, "embedded", Path(__file__).parent / "project", env=env) as deployment:
-            figures = uvloop.run(drive(deployment, chosen, scale)) | {"memory_mb": deployment.memory_mb()}
+            figures = uvloop.run(drive(setup, deployment, chosen, scale)) | {
+                "memory_mb": deployment.memory_mb()
+            }
         assert bool(collector.posts) == setup.startswith("traces")
         return figures
 
