@@ -1,4 +1,4 @@
-"""Rewrites the generated tables of docs/configuration.md and docs/cli.md: `python scripts/reference.py`."""
+"""Rewrites what describes the settings and commands: two docs pages' tables, and the config's JSON Schema."""
 
 import json
 import re
@@ -6,18 +6,21 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-import typer.main
+import click
 from pydantic import AliasChoices, SecretStr
 from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
 
 from graphdock.cli.app import build_app
 from graphdock.config.environment import WITHOUT_EFFECT
-from graphdock.config.file import PASSED_OVER, REFUSED, ConfigFile
+from graphdock.config.file import PASSED_OVER, REFUSED, ConfigFile, GraphEntry
 from graphdock.config.idun import REFUSED_IN_IDUN, IdunKeys
 from graphdock.config.load import GROUPS
 from graphdock.config.runtime import Database, PostgresParts, Redis
 from graphdock.config.section import Section, alternatives, is_section
 from graphdock.config.settings import Server
+from graphdock.scaffold.project import SCHEMA
+from graphdock.wire import Json
 
 DOCS = Path(__file__).parent.parent / "docs"
 _REGION = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -91,19 +94,36 @@ def reasons(what: str, entries: dict[str, str]) -> str:
     return table([what, "Why"], ([quoted(names.split()), why] for names, why in entries.items()))
 
 
-def commands(command: Any = None, name: str = "graphdock") -> str:
-    command = command or typer.main.get_command(build_app())
+def commands(command: click.Command | None = None, name: str = "graphdock") -> str:
+    command = command or build_app()
     summary = " ".join((command.help or "").split())
-    rows = [flag_row(parameter) for parameter in command.params if not getattr(parameter, "hidden", False)]
-    parts = [f"### `{name}`\n\n{summary}\n", *([table(["Flag", "Meaning"], rows)] if rows else [])]
+    arguments = [each.human_readable_name for each in command.params if isinstance(each, click.Argument)]
+    flags = [each for each in command.params if isinstance(each, click.Option)]
+    rows = [[quoted([*flag.opts, *flag.secondary_opts]), flag.help or ""] for flag in flags]
+    parts = [f"### `{' '.join([name, *arguments])}`\n\n{summary}\n"]
+    parts += [table(["Flag", "Meaning"], rows)] if rows else []
     parts += [commands(child, f"{name} {word}") for word, child in getattr(command, "commands", {}).items()]
     return "\n".join(parts)
 
 
-def flag_row(parameter: Any) -> list[str]:
-    is_option = parameter.param_type_name == "option"
-    names = [*parameter.opts, *parameter.secondary_opts] if is_option else [parameter.name.upper()]
-    return [quoted(names), getattr(parameter, "help", None) or ""]
+class _ForEditors(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def model_schema(self, schema: Any) -> Json:
+        result = super().model_schema(schema)
+        result.setdefault("additionalProperties", False)
+        return result
+
+
+def config_schema() -> Json:
+    """It gives editors completion, and flags misspelled keys."""
+    schema = ConfigFile.model_json_schema(schema_generator=_ForEditors)
+    path = {"type": "string", "description": GraphEntry.model_fields["path"].description}
+    graphs = schema["properties"]["graphs"]
+    graphs["additionalProperties"] = {"anyOf": [path, graphs["additionalProperties"]]}
+    schema["properties"] |= {name: {"description": f"No effect. {why}"} for name, why in PASSED_OVER.items()}
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": "graphdock's config file"}
 
 
 REGIONS = {
@@ -122,6 +142,12 @@ def regenerated(page: Path) -> str:
     return _REGION.sub(lambda m: f"{m[1]}\n{REGIONS[m[2]]()}\n{m[3]}", page.read_text(encoding="utf-8"))
 
 
+def generated() -> dict[Path, str]:
+    return {page: regenerated(page) for page in PAGES} | {
+        SCHEMA: json.dumps(config_schema(), indent=2) + "\n"
+    }
+
+
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(regenerated(page), encoding="utf-8")
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")

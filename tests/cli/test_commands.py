@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import httpx
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from graphdock.cli.app import build_app
 from graphdock.cli.sockets import close, listen, port_of
@@ -30,8 +30,8 @@ def test_version_names_langgraph_too():
 def test_help_imports_nothing_slow():
     result = run_graphdock("dev", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in result.stdout.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"langgraph", "fastapi", "graphdock.config", "uvicorn"}
+    assert "click" in imported
+    assert not imported & {"pydantic", "langgraph", "fastapi", "graphdock.config", "uvicorn"}
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_the_loop_that_reloads_holds_none_of_the_large_libraries(serve):
 
     imported = set((server.folder / str(server.pid)).read_text().split())
     assert "watchfiles" in imported
-    assert not imported & {"pydantic", "typer", "structlog", "asyncio", "langgraph"}
+    assert not imported & {"pydantic", "click", "structlog", "asyncio", "langgraph"}
 
 
 def test_the_server_does_not_outlive_a_killed_dev_command(serve):

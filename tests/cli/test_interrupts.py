@@ -25,7 +25,7 @@ IDUN = "agent: {config: {name: agent, graph_definition: 'graph.py:graph', checkp
 
 @pytest.mark.parametrize("command", ["dev", "serve"])
 @pytest.mark.parametrize(
-    ("module", "status"), [("typer", 130), ("pydantic", 130), ("dotenv", 0), ("shop.words", 0)]
+    ("module", "status"), [("click", 130), ("pydantic", 0), ("dotenv", 0), ("shop.words", 0)]
 )
 def test_it_shows_no_traceback_and_leaves_nothing_behind(serve, tmp_path, command, module, status):
     files = FILES | {"config.yaml": IDUN, "hook/sitecustomize.py": PRESS}

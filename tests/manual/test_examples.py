@@ -4,7 +4,6 @@ import re
 import shlex
 
 import pytest
-import typer
 
 from graphdock.cli.app import build_app
 from graphdock.config.load import load_settings
@@ -18,7 +17,7 @@ COMMANDS = sorted(set(re.findall(r"(?:^| )graphdock ([a-z].*?)\s*(?:#.*)?$", SHE
 
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_command_has_the_flags_and_arguments_that_the_manual_gives_it(line):
-    command, arguments = typer.main.get_command(build_app()), shlex.split(line)
+    command, arguments = build_app(), shlex.split(line)
     while hasattr(command, "commands"):
         command = command.commands[arguments.pop(0)]
     assert command.make_context("graphdock", arguments).args == []

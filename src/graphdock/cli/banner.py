@@ -2,8 +2,8 @@
 
 from urllib.parse import quote
 
+import click
 import structlog
-import typer
 
 from graphdock.cli.version import installed
 from graphdock.config.settings import Settings
@@ -46,8 +46,8 @@ def _show_urls(settings: Settings, url: str) -> None:
         "Graphs": ", ".join(settings.graphs),
         "Database": _database(settings),
     }
-    lines = (f"  {name:<10}{typer.style(text, fg='cyan')}" for name, text in rows.items() if text)
-    typer.echo("\n".join(["", typer.style(f"graphdock {installed()} is ready", bold=True), "", *lines, ""]))
+    lines = (f"  {name:<10}{click.style(text, fg='cyan')}" for name, text in rows.items() if text)
+    click.echo("\n".join(["", click.style(f"graphdock {installed()} is ready", bold=True), "", *lines, ""]))
 
 
 def _database(settings: Settings) -> str:

@@ -1,21 +1,20 @@
 """`graphdock check`."""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
-from typer import Option
+import click
 
 from graphdock.cli import options
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
-def check(
-    config: options.Config = None,
-    env_file: options.EnvFile = None,
-    host: options.Host = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 on a warning too.")] = False,
-) -> None:
+@click.command()
+@options.config
+@options.env_file
+@options.host
+@click.option("--strict", is_flag=True, help="Exit with 1 on a warning too.")
+def check(config: Path | None, env_file: Path | None, host: str | None, strict: bool) -> None:
     """Check that `serve` would start, and that its settings are safe. It changes nothing."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -33,6 +32,6 @@ def check(
         console.width = 10_000  # a log or a pipe gets whole lines
     with console.capture() as captured:
         console.print(table)
-    typer.echo("\n".join(line.rstrip() for line in captured.get().splitlines()), color=True)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()), color=True)
     bad = ("failed", "warning") if strict else ("failed",)
-    raise typer.Exit(int(any(finding.result in bad for finding in found)))
+    raise click.exceptions.Exit(int(any(finding.result in bad for finding in found)))

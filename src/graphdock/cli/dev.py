@@ -1,66 +1,68 @@
 """`graphdock dev`. Each flag of `aegra dev` and `langgraph dev` is honoured or refused."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import BadParameter, Option
+import click
+from click import BadParameter
 
 from graphdock.cli import options
-from graphdock.cli.launch import Debugger, Launch
 from graphdock.cli.signals import STOP, until_stopped, unwinding
 
 
+@click.command()
+@options.config
+@options.host
+@options.port
+@options.env_file
+@click.option(
+    "--reload/--no-reload", default=True, help="Restart when code, the config or a dotenv file changes."
+)
+@click.option("--postgres", is_flag=True, help="Start a local PostgreSQL, and use it.")
+@click.option(
+    "--file", "-f", type=options.EXISTING_FILE, help="The Compose file for --postgres, which it implies."
+)
+@click.option(
+    "--no-db-check",
+    is_flag=True,
+    help="Start no database. With --postgres, use the one that POSTGRES_* names.",
+)
+@click.option("--debug-port", type=click.IntRange(1, 65535), help="Listen for a debugger. Needs debugpy.")
+@click.option("--debug-host", help="The debugger's address, in place of 127.0.0.1.")
+@click.option("--wait-for-client", is_flag=True, help="Start once a debugger has attached.")
+@click.option("--n-jobs-per-worker", type=click.IntRange(1), help="Runs at once. Beats MAX_CONCURRENT_RUNS.")
+@click.option("--server-log-level", help="The lowest level that is logged. Beats LOG_LEVEL.")
+@click.option("--studio-url", help="Studio's URL, in place of https://smith.langchain.com.")
+@options.certificate
+@options.private_key
+@click.option("--no-browser", is_flag=True, expose_value=False, help="Always so: no browser is opened.")
+@click.option(
+    "--allow-blocking",
+    is_flag=True,
+    expose_value=False,
+    help="Always so: a blocking call is logged, and does not fail the run.",
+)
+@click.option("--tunnel", is_flag=True, help="Refused: graphdock opens no public tunnel.")
+@options.app
 def dev(
-    config: options.Config = None,
-    host: options.Host = None,
-    port: options.Port = None,
-    env_file: options.EnvFile = None,
-    reload: Annotated[bool, Option(help="Restart when code, the config or a dotenv file changes.")] = True,
-    postgres: Annotated[bool, Option("--postgres", help="Start a local PostgreSQL, and use it.")] = False,
-    file: Annotated[
-        Path | None,
-        Option(
-            "--file",
-            "-f",
-            exists=True,
-            dir_okay=False,
-            help="The Compose file for --postgres, which it implies.",
-        ),
-    ] = None,
-    no_db_check: Annotated[
-        bool,
-        Option(
-            "--no-db-check", help="Start no database. With --postgres, use the one that POSTGRES_* names."
-        ),
-    ] = False,
-    debug_port: Annotated[
-        int | None, Option(min=1, max=65535, help="Listen for a debugger. Needs debugpy.")
-    ] = None,
-    debug_host: Annotated[str | None, Option(help="The debugger's address, in place of 127.0.0.1.")] = None,
-    wait_for_client: Annotated[
-        bool, Option("--wait-for-client", help="Start once a debugger has attached.")
-    ] = False,
-    n_jobs_per_worker: Annotated[
-        int | None, Option(min=1, help="Runs at once. Beats MAX_CONCURRENT_RUNS.")
-    ] = None,
-    server_log_level: Annotated[
-        str | None, Option(help="The lowest level that is logged. Beats LOG_LEVEL.")
-    ] = None,
-    studio_url: Annotated[
-        str | None, Option(help="Studio's URL, in place of https://smith.langchain.com.")
-    ] = None,
-    ssl_certfile: options.Certificate = None,
-    ssl_keyfile: options.PrivateKey = None,
-    no_browser: Annotated[bool, Option("--no-browser", help="Always so: no browser is opened.")] = False,
-    allow_blocking: Annotated[
-        bool,
-        Option("--allow-blocking", help="Always so: a blocking call is logged, and does not fail the run."),
-    ] = False,
-    tunnel: Annotated[bool, Option("--tunnel", help="Refused: graphdock opens no public tunnel.")] = False,
-    app: options.App = None,
+    reload: bool,
+    postgres: bool,
+    file: Path | None,
+    no_db_check: bool,
+    debug_port: int | None,
+    debug_host: str | None,
+    wait_for_client: bool,
+    n_jobs_per_worker: int | None,
+    server_log_level: str | None,
+    studio_url: str | None,
+    tunnel: bool,
+    **as_for_serve: Any,
 ) -> None:
     """Serve the project for development, and reload it when it changes."""
+    from dataclasses import replace
+
+    from graphdock.cli.launch import Debugger, Launch
+
     if tunnel:
         raise BadParameter(
             "graphdock opens no public tunnel. Add `auth`, run a tunnel of your own, and set "
@@ -77,16 +79,11 @@ def dev(
     overrides = {"MAX_CONCURRENT_RUNS": n_jobs_per_worker, "LOG_LEVEL": server_log_level}
     launch = Launch(
         command="dev",
-        config=config,
-        host=host,
-        port=port,
-        env_file=env_file,
         postgres=postgres or file is not None,
         overrides={name: str(value) for name, value in overrides.items() if value is not None},
         studio_url=studio_url,
-        ssl_certfile=ssl_certfile,
-        ssl_keyfile=ssl_keyfile,
         debugger=Debugger(debug_host or "127.0.0.1", debug_port, wait_for_client) if debug_port else None,
+        **as_for_serve,
     )
     with until_stopped() as stack:
         if launch.postgres and not no_db_check:

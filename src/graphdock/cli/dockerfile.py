@@ -3,10 +3,9 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-from typer import Argument, Option
+import click
 
 from graphdock.cli import options
 
@@ -14,28 +13,27 @@ if TYPE_CHECKING:
     from graphdock.config.settings import Settings
     from graphdock.scaffold.image import Image
 
-Force = Annotated[bool, Option("--force", help="Replace Docker files that you wrote or edited.")]
 
-
+@click.command()
+@click.argument("path", type=options.FILE, required=False)
+@options.config
+@options.env_file
+@click.option("--compose", "--add-docker-compose", is_flag=True, help="Also write the Compose file of `up`.")
+@options.force_docker_files
 def dockerfile(
-    path: Annotated[
-        Path | None, Argument(dir_okay=False, help="Where to write it. Else beside the config.")
-    ] = None,
-    config: options.Config = None,
-    env_file: options.EnvFile = None,
-    compose: Annotated[
-        bool, Option("--compose", "--add-docker-compose", help="Also write the Compose file of `up`.")
-    ] = False,
-    force: Force = False,
+    path: Path | None, config: Path | None, env_file: Path | None, compose: bool, force: bool
 ) -> None:
-    """Write a Dockerfile for the project."""
+    """Write a Dockerfile for the project.
+
+    It goes to PATH, or else beside the config.
+    """
     from graphdock.scaffold.files import slug_of
 
     settings = image_settings(config, env_file)
     image = write_docker_files(settings, path, compose=compose, force=force)
     file, context = (os.path.relpath(place) for place in (image.dockerfile, image.context))
     command = ["docker", "build", "--tag", slug_of(settings.name), "--file", file, context]
-    typer.echo(f"Build the image with: {shlex.join(command)}")
+    click.echo(f"Build the image with: {shlex.join(command)}")
 
 
 def image_settings(config: Path | None, env_file: Path | None) -> "Settings":

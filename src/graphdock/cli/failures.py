@@ -8,9 +8,9 @@ from graphdock.errors import GraphdockError
 
 
 def show(failure: object) -> None:
-    import typer
+    import click
 
-    typer.secho(f"Error: {failure}", err=True, fg="red")
+    click.secho(f"Error: {failure}", err=True, fg="red")
 
 
 @contextmanager

@@ -3,10 +3,9 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
-from typer import Argument, Option
+import click
 
 from graphdock.cli import direct, options
 from graphdock.errors import ConfigError
@@ -15,54 +14,40 @@ if TYPE_CHECKING:
     from graphdock.importing.job import Tally
 
 
-def import_(
-    source: Annotated[
-        str | None,
-        Argument(envvar="IMPORT_SOURCE", help="A PostgreSQL URL or a SQLite file. Else Idun's db_url."),
-    ] = None,
-    config: options.Config = None,
-    env_file: options.EnvFile = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Read and check everything, and write nothing.")
-    ] = False,
-    schema: Annotated[str, Option(help="The source's PostgreSQL schema.")] = "public",
-    graph: Annotated[str | None, Option(help="For a saver's database: the graph of its threads.")] = None,
-    owner: Annotated[str | None, Option(help="For a saver's database: whose its threads become.")] = None,
-    owner_key: Annotated[
-        str | None,
-        Option(help="For a saver's database: the key of checkpoint metadata that names the owner."),
-    ] = None,
-    unprefix_store: Annotated[
-        bool, Option("--unprefix-store", help="Take Aegra's users/anonymous off store namespaces.")
-    ] = False,
-) -> None:
-    """Copy threads and all else from Aegra, a LangGraph saver or another graphdock database."""
+@click.command("import")
+@click.argument("source", envvar="IMPORT_SOURCE", required=False)
+@options.config
+@options.env_file
+@click.option("--dry-run", is_flag=True, help="Read and check everything, and write nothing.")
+@click.option("--schema", default="public", show_default=True, help="The source's PostgreSQL schema.")
+@click.option("--graph", help="For a saver's database: the graph of its threads.")
+@click.option("--owner", help="For a saver's database: whose its threads become.")
+@click.option(
+    "--owner-key", help="For a saver's database: the key of checkpoint metadata that names the owner."
+)
+@click.option("--unprefix-store", is_flag=True, help="Take Aegra's users/anonymous off store namespaces.")
+def import_(source: str | None, config: Path | None, env_file: Path | None, **flags: Any) -> None:
+    """Copy threads and all else from Aegra, a LangGraph saver or another graphdock database.
+
+    SOURCE is a PostgreSQL URL or a SQLite file. Without it, IMPORT_SOURCE or Idun's db_url is read.
+    """
     from graphdock.importing.job import Request, Tally
     from graphdock.importing.run import run_import
 
     settings = direct.start("import", config, env_file)
     if settings.database.temporary:
         raise ConfigError("The `memory` checkpointer keeps nothing. Set DATABASE_URL, or choose `sqlite`.")
-    place = _place(source or settings.idun_database)
-    request = Request(
-        source=place,
-        schema=schema,
-        dry_run=dry_run,
-        graph=graph,
-        owner=owner,
-        owner_key=owner_key,
-        unprefix_store=unprefix_store,
-    )
+    request = Request(source=_place(source or settings.idun_database), **flags)
     tally = Tally(_Progress())
     try:
         run_import(settings, request, tally)
     except KeyboardInterrupt:
-        typer.echo("\nStopped. Run the same command again to go on.", err=True)
-        raise typer.Exit(130) from None
+        click.echo("\nStopped. Run the same command again to go on.", err=True)
+        raise click.exceptions.Exit(130) from None
     database = settings.database
     target = f"PostgreSQL (schema {database.schema})" if database.url else str(database.sqlite_path)
-    _summarise(tally, target, dry_run)
-    raise typer.Exit(1 if tally.failures else 0)
+    _summarise(tally, target, request.dry_run)
+    raise click.exceptions.Exit(1 if tally.failures else 0)
 
 
 def _place(source: str | None) -> str | Path:
@@ -86,7 +71,7 @@ class _Progress:
         live = sys.stderr.isatty()
         if live or done == total or time.monotonic() - self._shown_at > 5:
             self._shown_at = time.monotonic()
-            typer.echo(
+            click.echo(
                 "\r" * live + f"{kind}s: {done:,} of {total:,}", err=True, nl=not live or done == total
             )
 
@@ -102,14 +87,14 @@ def _summarise(tally: "Tally", target: str, dry_run: bool) -> None:
         table.add_row(
             f"{kind.capitalize()}s", *(f"{counts[name]:,}" for name in ("imported", "present", "failed"))
         )
-    typer.echo(
+    click.echo(
         f"\nFrom {tally.source} into {target}" + (". A dry run: nothing was written." if dry_run else "")
     )
     Console().print(table)
     for note, count in tally.notes.items():
         if count:
-            typer.secho(note.format(f"{count:,}"), fg="yellow")
+            click.secho(note.format(f"{count:,}"), fg="yellow")
     for failure in tally.failures:
-        typer.secho(f"Not imported: {failure}", fg="red")
+        click.secho(f"Not imported: {failure}", fg="red")
     if more := sum(counts["failed"] for counts in tally.counts.values()) - len(tally.failures):
-        typer.secho(f"Not imported: {more:,} more", fg="red")
+        click.secho(f"Not imported: {more:,} more", fg="red")

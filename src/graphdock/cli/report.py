@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import typer
+import click
 
 from graphdock.errors import ConfigError
 from graphdock.scaffold.files import Written
@@ -14,9 +14,9 @@ def report(written: Iterable[Written], notes: Iterable[str] = ()) -> None:
     for path, outcome in written:
         if outcome != "unchanged":
             why = " (it is yours; --force replaces it)" if outcome == "kept" else ""
-            typer.echo(f"{outcome:<8}{os.path.relpath(path)}{why}")
+            click.echo(f"{outcome:<8}{os.path.relpath(path)}{why}")
     for note in notes:
-        typer.secho(note, err=True, fg="yellow")
+        click.secho(note, err=True, fg="yellow")
 
 
 @contextmanager

@@ -1,12 +1,12 @@
 """`graphdock store`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
-from graphdock.cli import direct
-from graphdock.cli.options import Config, EnvFile
+from graphdock.cli import direct, options
 from graphdock.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -14,19 +14,18 @@ if TYPE_CHECKING:
     from graphdock.storage.store.index import SemanticIndex
 
 
-def store_commands() -> typer.Typer:
-    app = typer.Typer(help="Look after the store.", no_args_is_help=True, rich_markup_mode=None)
-    app.command()(reindex)
-    return app
+@click.group()
+def store() -> None:
+    """Look after the store."""
 
 
-def reindex(
-    config: Config = None,
-    env_file: EnvFile = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Embed every item, as after a change inside your own function.")
-    ] = False,
-) -> None:
+@store.command()
+@options.config
+@options.env_file
+@click.option(
+    "--all", "everything", is_flag=True, help="Embed every item, as after a change inside your own function."
+)
+def reindex(config: Path | None, env_file: Path | None, everything: bool) -> None:
     """Embed the items that are not indexed as store.index says. If it is stopped, run it again to go on."""
     from graphdock.project.aliases import install_aliases
     from graphdock.project.modules import prepare_imports
@@ -44,7 +43,7 @@ def reindex(
     count = direct.while_open(
         database, partial(_reindex, index=index, everything=everything, migrate=migrate)
     )
-    typer.echo(f"Indexed {count:,} item{'s' * (count != 1)}. The store's index is up to date.")
+    click.echo(f"Indexed {count:,} item{'s' * (count != 1)}. The store's index is up to date.")
 
 
 async def _reindex(database: "Database", index: "SemanticIndex", everything: bool, migrate: bool) -> int:

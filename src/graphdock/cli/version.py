@@ -1,8 +1,6 @@
-"""`graphdock version` and `--version`."""
+"""`graphdock version`."""
 
-from typing import Annotated
-
-import typer
+import click
 
 
 def installed(package: str = "graphdock") -> str:
@@ -11,24 +9,11 @@ def installed(package: str = "graphdock") -> str:
     return metadata.version(package)
 
 
+@click.command()
 def version() -> None:
     """Show the versions of graphdock, LangGraph and Python."""
     import platform
 
-    typer.echo(
+    click.echo(
         f"graphdock {installed()}\nlanggraph {installed('langgraph')}\npython {platform.python_version()}"
     )
-
-
-def _show(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"graphdock {installed()}")
-        raise typer.Exit
-
-
-def version_flag(
-    _: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show, is_eager=True)
-    ] = False,
-) -> None:
-    pass

@@ -1,14 +1,13 @@
 """A new project. It answers with no key, and a file that exists is kept unless `force` is given."""
 
-import json
 from pathlib import Path
 
 from graphdock.config.environment import CONFIG_NAMES
-from graphdock.config.schema import config_schema
 from graphdock.scaffold.files import Written, render, slug_of, write
 from graphdock.scaffold.origin import installed_from, vendor_wheel
 
-SCHEMA_FILE = "aegra.schema.json"
+SCHEMA = Path(__file__).with_name("templates") / "project" / "aegra.schema.json"
+"""Made by scripts/reference.py: making it here would take longer than all the rest."""
 
 
 def create_project(folder: Path, name: str, *, tools: bool, force: bool) -> list[Written]:
@@ -30,9 +29,8 @@ def create_project(folder: Path, name: str, *, tools: bool, force: bool) -> list
         **({f"src/{slug}/tools.py": "tools.py"} if tools else {}),
         "tests/test_graph.py": "test_graph.py",
     }
-    values = {"name": name, "slug": slug, "tools": tools, "schema_file": SCHEMA_FILE}
+    values = {"name": name, "slug": slug, "tools": tools, "schema_file": SCHEMA.name}
     for path, template in templates.items():
         text = render(f"project/{template}", requirement=f"graphdock @ {url}", **values)
         written.append(write(folder / path, text, replace=force))
-    schema = json.dumps(config_schema(), indent=2) + "\n"
-    return [*written, write(folder / SCHEMA_FILE, schema, replace=force)]
+    return [*written, write(folder / SCHEMA.name, SCHEMA.read_bytes(), replace=force)]
