@@ -1,6 +1,7 @@
 import asyncio
 import random
 import threading
+import weakref
 from concurrent.futures import wait
 
 import pytest
@@ -59,3 +60,21 @@ def test_a_failure_reaches_its_caller_and_spares_the_thread():
         assert pool.submit(int, "ff", base=16).result(60) == 255
     with pytest.raises(RuntimeError, match="after shutdown"):
         pool.submit(int)
+
+
+def test_the_clean_up_of_a_finished_job_holds_up_no_other():
+    gate, cleaning, submitted, waits = threading.Event(), threading.Event(), threading.Event(), []
+
+    def clean_up():
+        cleaning.set()
+        waits.append(submitted.wait(10))
+
+    with NodeThreads(2) as pool:
+        resource = threading.Event()
+        weakref.finalize(resource, clean_up)
+        pool.submit(lambda _: gate.wait(60), resource)
+        del resource
+        gate.set()
+        assert cleaning.wait(60)
+        pool.submit(submitted.set)
+    assert waits == [True]

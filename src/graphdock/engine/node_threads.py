@@ -80,6 +80,7 @@ class NodeThreads(ThreadPoolExecutor):  # asyncio takes no other kind of default
             if job:
                 _carry_out(*job)
             arriving = job is None and bell.acquire()
+            del job  # outside the lock, because what the job held may have finalizers
 
 
 def _carry_out(future: Future[T], call: Callable[[], T]) -> None:
