@@ -2,35 +2,13 @@
 
 import asyncio
 import random
-from contextlib import asynccontextmanager, closing, suppress
-from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support import eventually, query
-from tests.support.proxy import pipe
+from tests.support.proxy import losing_commit_replies
 
 DISCONNECT = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
-
-
-@asynccontextmanager
-async def losing_commit_replies(url, is_lost):
-    """Yields a URL for the same database. Where `is_lost()`, a commit is made and its connection cut."""
-    place = urlsplit(url)
-
-    async def relay(client_reader, client_writer):
-        reader, writer = await asyncio.open_connection(place.hostname, place.port)
-        replies = asyncio.create_task(pipe(reader, client_writer))
-        with closing(writer), suppress(OSError):
-            while data := await client_reader.read(65536):
-                writer.write(data)
-                if b"COMMIT\0" in data and is_lost():
-                    break
-        replies.cancel()
-        client_writer.close()
-
-    async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
-        yield url.replace(f":{place.port}/", f":{proxy.sockets[0].getsockname()[1]}/")
 
 
 @pytest.mark.anyio

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
@@ -14,13 +15,29 @@ from graphdock.storage import admission, assistants, log, progress, queue, runs,
 from graphdock.storage.batcher import Batcher
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.checkpoints import sweeping
+from graphdock.storage.postgres import PostgresDatabase
 from graphdock.storage.progress import Ending, Progress
 from graphdock.storage.sqlite import SqliteDatabase
 from tests.storage.whole_saver import blank
+from tests.support.proxy import losing_commit_replies
 
 pytestmark = pytest.mark.anyio
 
 HERE = queue.Claimant("here", ["graph"], 60 * SECOND)
+PATIENCE_S = 20
+WAITERS = (
+    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+)
+
+on_postgres = pytest.mark.parametrize("module_database", ["postgres"], indirect=True)
+
+
+@pytest.fixture
+async def unmade(db):
+    """The id of a thread that does not exist yet."""
+    thread = blank(new_id())
+    yield thread.thread_id
+    await db.write(lambda connection: threads.delete(connection, [thread]))
 
 
 @pytest.fixture
@@ -184,8 +201,7 @@ async def test_a_request_that_meets_a_closed_sqlite_file_is_told_to_try_again(tm
             await transact(lambda connection: connection.value("SELECT 1"))
 
 
-async def test_a_refused_run_leaves_the_making_of_its_thread_to_the_next(db, thread_id):
-    unmade = new_id()
+async def test_a_refused_run_leaves_the_making_of_its_thread_to_the_next(db, thread_id, unmade):
     refused, sound = (new_run(unmade, thread=blank(unmade)) for _ in range(2))
     refused.assistant_id = "absent"
     admissions = Batcher(db, admission.admit)
@@ -193,4 +209,109 @@ async def test_a_refused_run_leaves_the_making_of_its_thread_to_the_next(db, thr
     answers = await asyncio.gather(*map(admissions.submit, (refused, sound)), return_exceptions=True)
 
     assert (type(answers[0]), answers[1].run.run_id) == (NotFound, sound.run_id)
-    await db.write(lambda connection: threads.delete(connection, [answers[1].thread]))
+
+
+async def test_a_refused_run_does_not_take_away_its_new_thread_from_a_run_ahead_of_it(db, thread_id, unmade):
+    ahead, maker = new_run(unmade, "reject"), new_run(unmade, "reject", thread=blank(unmade))
+
+    admitted, refusal = await admit(db, ahead, maker)
+
+    assert isinstance(refusal, Conflict)
+    assert [run.run_id for run in await claim(db)] == [admitted.run.run_id]
+
+
+async def test_each_run_of_a_batch_learns_its_own_place_in_the_queue(db, thread_id):
+    answers = await admit(db, *(new_run(thread_id) for _ in range(3)))
+
+    assert [admitted.thread.active for admitted in answers] == [1, 2, 3]
+
+
+@asynccontextmanager
+async def uncommitted(db, work):
+    """`work` has been done, and is committed as the block ends."""
+    done, over = asyncio.Event(), asyncio.Event()
+
+    async def linger(connection):
+        await work(connection)
+        await connection.run("SELECT 1")
+        done.set()
+        await over.wait()
+
+    writing = asyncio.create_task(db.write(linger, bulk=True))
+    try:
+        await asyncio.wait_for(done.wait(), PATIENCE_S)
+        yield
+    finally:
+        over.set()
+        await writing
+
+
+@pytest.fixture
+async def lossy(db, module_database):
+    """The same database, on a line that loses the reply to its first commit."""
+    losses = iter([True])
+    async with losing_commit_replies(module_database.url, lambda: next(losses, False)) as url:
+        database = PostgresDatabase(url, db.schema, db.blobs, pool_size=1, lease_s=120)
+        await database.open()
+        yield database
+        await database.close()
+    assert not list(losses)
+
+
+@on_postgres
+async def test_a_locked_thread_holds_up_no_other_run_when_their_batch_is_repeated(
+    db, lossy, thread_id, unmade
+):
+    admissions = Batcher(lossy, admission.admit)
+    stuck, bystander = new_run(thread_id), new_run(unmade, thread=blank(unmade))
+
+    async with uncommitted(db, partial(threads.lock, thread_ids=[thread_id], scope=EVERYTHING)):
+        waiting, passing = admissions.submit(stuck), admissions.submit(bystander)
+        assert (await asyncio.wait_for(passing, PATIENCE_S)).run.run_id == bystander.run_id
+        assert not waiting.done()
+
+    assert (await waiting).run.run_id == stuck.run_id
+    assert [(await thread_of(db, each)).active for each in (thread_id, unmade)] == [1, 1]
+
+
+@on_postgres
+@pytest.mark.parametrize("strategy", ["enqueue", "reject"])
+@pytest.mark.parametrize("makes_thread", [False, True])
+async def test_a_run_is_admitted_once_when_its_repeat_overtakes_the_commit(
+    db, thread_id, unmade, strategy, makes_thread
+):
+    new = new_run(unmade, strategy, thread=blank(unmade)) if makes_thread else new_run(thread_id, strategy)
+    tries = []
+
+    async def repeat(connection, batch):
+        connection.repeated = not tries  # a later batch is a new transaction
+        tries.append(batch)
+        return await admission.admit(connection, batch)
+
+    async with uncommitted(db, partial(admission.admit, batch=[new])), asyncio.timeout(PATIENCE_S):
+        admitted = Batcher(db, repeat).submit(new)
+        while len(tries) < 2 and not await db.read(lambda connection: connection.value(WAITERS)):
+            pass
+
+    assert (await admitted).run.run_id == new.run_id
+    assert (await thread_of(db, new.thread_id)).active == 1
+    assert [run.run_id for run in await claim(db)] == [new.run_id]
+
+
+@on_postgres
+async def test_a_stored_run_is_acknowledged_when_the_repeat_of_its_batch_fails(db, lossy, thread_id, unmade):
+    tries = []
+
+    async def fail_when_repeated(connection):
+        tries.append(connection)
+        if len(tries) > 1:
+            raise ValueError
+        raise Conflict("Not now.")
+
+    admissions = Batcher(lossy, admission.admit)
+    batch = new_run(thread_id), new_run(unmade, thread=blank(unmade), condition=fail_when_repeated)
+
+    stored, failure = await asyncio.gather(*map(admissions.submit, batch), return_exceptions=True)
+
+    assert (type(stored), type(failure)) == (admission.Admitted, ValueError)
+    assert (await thread_of(db, thread_id)).active == 1

@@ -1,4 +1,4 @@
-"""A load balancer with no stickiness: each request goes to the next instance, even on one connection."""
+"""What stands between a client and its server: a load balancer, and a line that fails."""
 
 import asyncio
 import itertools
@@ -6,7 +6,8 @@ import re
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from urllib.parse import urlsplit
 
 
 async def pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -18,7 +19,7 @@ async def pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> No
 
 @contextmanager
 def alternating(*ports: int) -> Iterator[str]:
-    """Yields the balancer's URL."""
+    """Yields the URL of a balancer that sends each request to the next instance, even on one connection."""
     turns = itertools.cycle(ports)
 
     async def relay(client_reader, client_writer):
@@ -44,3 +45,23 @@ def alternating(*ports: int) -> Iterator[str]:
     finally:
         done.set()
         thread.join(5)
+
+
+@asynccontextmanager
+async def losing_commit_replies(url, is_lost):
+    """Yields a URL for the same database. Where `is_lost()`, a commit is made and its connection cut."""
+    place = urlsplit(url)
+
+    async def relay(client_reader, client_writer):
+        reader, writer = await asyncio.open_connection(place.hostname, place.port)
+        replies = asyncio.create_task(pipe(reader, client_writer))
+        with closing(writer), suppress(OSError):
+            while data := await client_reader.read(65536):
+                writer.write(data)
+                if b"COMMIT\0" in data and is_lost():
+                    break
+        replies.cancel()
+        client_writer.close()
+
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as proxy:
+        yield url.replace(f":{place.port}/", f":{proxy.sockets[0].getsockname()[1]}/")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -46,11 +46,14 @@ class NewRun:
     """The run's owner, and how many unfinished runs they may have."""
     condition: Work[None] | None = None
     """Done in the transaction that stores the run, under its thread's lock. It raises to refuse the run."""
+    in_doubt: bool = False
+    """A commit whose reply was lost may have stored it. The mark goes with it into any later batch."""
 
 
 class Admitted(NamedTuple):
     run: Run
     thread: Thread
+    """As the run's admission left it."""
     displaced: bool = False
     """The run's strategy has asked others to stop."""
 
@@ -58,10 +61,12 @@ class Admitted(NamedTuple):
 async def admit(
     connection: Connection, batch: Sequence[NewRun], *, wait: bool = False
 ) -> list[Admitted | Exception]:
+    if connection.repeated:  # the one change to an argument, which is true of every later try as well
+        for new in batch:
+            new.in_doubt = True
     await quota.lock_owners(connection, (new.cap[0] for new in batch if new.cap))
-    answers: dict[str, Admitted | Exception] = (
-        await _already_admitted(connection, batch) if connection.repeated else {}
-    )
+    doubtful = [new.run_id for new in batch if new.in_doubt]
+    answers = await _already_admitted(connection, doubtful) if doubtful else {}
     waiting = [new for new in batch if new.run_id not in answers]
     makers = [(new.run_id, new.thread) for new in waiting if new.thread]
     made = await threads.insert_if_absent(connection, [thread for _, thread in makers])
@@ -75,10 +80,11 @@ async def admit(
     if not wait and (missed := [new.thread_id for new in waiting if new.thread_id not in locked]):
         taken = await threads.skipped(connection, missed)
         answers |= {new.run_id: Locked() for new in waiting if new.thread_id in taken}
-        waiting = [new for new in waiting if new.thread_id not in taken]
+    if doubtful:  # only under a thread's lock is it certain that the lost commit is no longer under way
+        answers |= await _already_admitted(connection, doubtful)
 
     # A round takes one run of each thread, so that the next one's strategy finds it stored.
-    while waiting:
+    while waiting := [new for new in waiting if new.run_id not in answers]:
         firsts = {new.thread_id: new for new in reversed(waiting)}
         rows: list[Row] = []
         unstored: Counter[str] = Counter()
@@ -94,17 +100,19 @@ async def admit(
                 admitted = answers[new.run_id] = await _place(connection, new, assistant, thread, unstored)
             except GraphdockError as refusal:
                 answers[new.run_id] = refusal
-                if thread and new.run_id in founders:
+                # The thread that it made goes with it, unless a run ahead of it has been admitted there.
+                if thread and new.run_id in founders and not (thread.active or thread.epoch):
                     await threads.delete(connection, [locked.pop(new.thread_id)])
                     # Others that would have made the thread do so in the next batch.
                     heirs = (n for n in waiting if n.thread_id == new.thread_id and n.thread and n is not new)
-                    answers |= {heir.run_id: Locked() for heir in heirs if not wait}
+                    answers |= {heir.run_id: Locked() for heir in heirs}
             else:
                 rows.append(_to_row(connection, new, admitted))
                 changes.append((thread, before))
                 unstored[admitted.run.owner] += 1
         await _store(connection, rows, changes)
-        waiting = [new for new in waiting if new.run_id not in answers]
+        if len(firsts) < len(waiting):  # the next round must not change the threads in this one's answers
+            locked |= {thread.thread_id: replace(thread) for thread, _ in changes}
     return [answers[new.run_id] for new in batch]
 
 
@@ -191,15 +199,11 @@ async def _store(connection: Connection, rows: list[Row], changes: list[tuple[Th
     await labels.relabel(connection, [(thread, before, thread.metadata) for thread, before in changes])
 
 
-async def _already_admitted(
-    connection: Connection, batch: Sequence[NewRun]
-) -> dict[str, Admitted | Exception]:
-    # The lock waits out a commit that is still under way on the lost connection.
-    await threads.lock(connection, [new.thread_id for new in batch], EVERYTHING)
+async def _already_admitted(connection: Connection, run_ids: list[str]) -> dict[str, Admitted | Exception]:
     rows = await connection.rows(
         f"SELECT {threads.COLUMNS}, {runs.COLUMNS} FROM gd.threads t JOIN gd.runs r ON r.thread_id = t.thread_id "
         "WHERE r.run_id = ANY($1)",
-        [new.run_id for new in batch],
+        run_ids,
     )
     found: dict[str, Admitted | Exception] = {}
     for row in rows:
