@@ -92,6 +92,22 @@ def test_a_chat_gets_the_reject_message_and_goes_on(server, route):
     assert chat.say("hello").texts == ["all is well"]
 
 
+@pytest.mark.parametrize("route", [*STORED, *ONLY_STREAMED, "discarded-judged", "hello"])
+def test_what_comes_through_stream_transformers_is_guarded_too(server, route):
+    thread = new_id()
+    params = {"assistant_id": "transformed", "input": run_body(route)["input"]}
+
+    started = server.http.post(
+        f"/threads/{thread}/commands", json={"id": 1, "method": "run.start", "params": params}
+    )
+
+    output = server.client.runs.join(thread, started.json()["result"]["run_id"])
+    assert output.get("__error__") == (None if route == "hello" else REJECTED)
+    readable = all_that_can_be_read(server, thread)
+    assert ("event: blocks" in readable) == (route == "hello")
+    assert_clean(readable)
+
+
 def test_a_withheld_error_keeps_its_name(server):
     error = server.http.post("/runs/wait", json=run_body("error")).json()["__error__"]
 

@@ -27,6 +27,7 @@ from graphdock.engine.parts import Dispatches, Emit, Parts
 from graphdock.engine.resources import Resources
 from graphdock.engine.resuming import Start, plan_start
 from graphdock.engine.screening import Screening
+from graphdock.engine.transformers import has_transformers, transformed
 from graphdock.errors import DatabaseAway, DatabaseUnavailable, Unreadable
 from graphdock.project.introspection import fit_context, typed_context
 from graphdock.records import Cancel, Event, Result
@@ -231,6 +232,8 @@ class Attempt:
         take: Any = parts.take
         if "events" in parts.recorded:
             stream, take = paced_events(graph, start.input, config, **options), parts.take_event
+        elif "blocks" in parts.recorded and has_transformers(graph):
+            stream, take = transformed(graph, start.input, config, parts, self._emit_part, **options), str
         else:
             stream = graph.astream(start.input, config, **options)
         if self._screening:

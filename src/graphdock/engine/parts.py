@@ -1,6 +1,7 @@
 """Turns a graph's stream into events. A part holds live objects, so it is encoded the moment it arrives."""
 
 import asyncio
+import copy
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -19,11 +20,11 @@ Emit = Callable[[str, tuple[str, ...], bytes], None]
 INTERRUPT = "__interrupt__"
 NOTHING: Any = object()
 _ROOT: Any = ((),)
-_OURS = ("events", "dispatch", "lifecycle", "checkpoint_ids")
+_OURS = ("events", "dispatch", "lifecycle", "checkpoint_ids", "blocks")
 _NO_WRITER = (RuntimeError, KeyError)
 
 
-class _Dispatched(NamedTuple):
+class Dispatched(NamedTuple):
     namespace: tuple[str, ...]
     data: bytes
 
@@ -54,7 +55,7 @@ class Parts:
     def take(self, part: Any) -> str:
         """Return its mode."""
         namespace, mode, payload = part if self.subgraphs else _ROOT + part
-        if type(payload) is _Dispatched:
+        if type(payload) is Dispatched:
             self._emit("dispatch", *payload)
             return "dispatch"
         if self._lifecycle:
@@ -87,6 +88,13 @@ class Parts:
         if mode in self.recorded:
             self._emit(mode, namespace, wire.dumps(payload))
         return str(mode)
+
+    def hand_over(self) -> "Parts":
+        """Stop recording LangGraph's own modes. The result records them, and notes nothing that is used."""
+        other = copy.copy(self)
+        other.recorded, other._lifecycle = self.recorded.difference(_OURS), None
+        self.recorded = self.recorded.intersection(_OURS)
+        return other
 
     def take_event(self, event: dict[str, Any]) -> str:
         """An item of `astream_events`."""
@@ -134,7 +142,7 @@ class Dispatches(BaseCallbackHandler):
         self, name: str, data: Any, *, metadata: dict[str, Any] | None = None, **_: Any
     ) -> None:
         path = (metadata or {}).get("langgraph_checkpoint_ns", "")
-        event = _Dispatched(tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))
+        event = Dispatched(tuple(path.split("|")[:-1]), wire.dumps({"name": name, "data": data}))
         try:
             (self._write or get_stream_writer())(event)
         except _NO_WRITER:  # a thread that a node started by itself has a config to pass, but no writer

@@ -12,6 +12,7 @@ from langgraph.config import get_stream_writer
 from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from langgraph.graph.message import add_messages
+from langgraph.stream import StreamTransformer
 from langgraph.types import interrupt
 
 PIECES = ["try ", "rut", "abaga", " today"]
@@ -21,6 +22,7 @@ RUDE = ["you ", "nin", "compoop"]
 
 class Speaker(BaseChatModel):
     chunks: list[dict]
+    streaming: bool
 
     @property
     def _llm_type(self):
@@ -59,7 +61,7 @@ class State(TypedDict, total=False):
 
 
 async def speak(chunks):
-    return await Speaker(chunks=chunks).ainvoke("go", stream=True)
+    return await Speaker(chunks=chunks, streaming=True).ainvoke("go")
 
 
 async def say(pieces):
@@ -72,6 +74,8 @@ async def act(state, config):
         return {"messages": [await say(PIECES)]}
     if route == "discarded":
         await say(PIECES)
+    elif route == "discarded-judged":
+        await say(RUDE)
     elif route == "reasoning":
         blocks = [{"type": "reasoning", "reasoning": piece, "index": 0} for piece in PIECES]
         return {"messages": [await speak([{"content": [block]} for block in blocks])]}
@@ -119,6 +123,19 @@ builder.add_conditional_edges(
     START, lambda state: "inner" if state["messages"][-1].text == "subgraph" else "act"
 )
 chat = builder.add_edge("act", "afterwards").add_edge("inner", "afterwards").compile()
+
+
+class Onlooker(StreamTransformer):
+    required_stream_modes = ("custom",)
+
+    def init(self):
+        return {}
+
+    def process(self, event):
+        return True
+
+
+transformed = builder.compile(transformers=[Onlooker])
 
 
 class Form(TypedDict, total=False):

@@ -107,7 +107,7 @@ def _texts_of_events(events: list[tuple[str, tuple[str, ...], bytes]]) -> Iterat
         if (
             isinstance(payload, dict)
             and payload.get("type") == "AIMessageChunk"
-            and mode in ("messages", "events")
+            and mode in ("messages", "events", "blocks")
         ):
             chunks[mode, stream or payload["id"]].append(payload)
             continue
@@ -127,6 +127,8 @@ def _graph_made(mode: str, payload: Any) -> tuple[Any, str | None]:
     """An event without its envelope, and the name of the stream if it is one piece of several."""
     if mode == "messages":
         return payload[0], None
+    if mode == "blocks":
+        return _as_message(payload[0], payload[1]), None
     if mode == "events":
         data = payload.get("data")
         is_piece = isinstance(data, dict) and "chunk" in data
@@ -143,6 +145,17 @@ def _graph_made(mode: str, payload: Any) -> tuple[Any, str | None]:
     if mode in ("tasks", "checkpoints", "checkpoint_ids", "debug", "lifecycle"):
         return _without_bookkeeping(payload), None
     return payload, None
+
+
+def _as_message(event: Json, message_id: str) -> Any:
+    """A content block as a message, or a delta as a chunk that adds up with the others of its block."""
+    if "delta" not in event:
+        return {"type": "ai", "content": [event.get("content") or event.get("message")]}
+    kind = event["delta"]["type"].removesuffix("-delta")
+    if not all(isinstance(piece, str) for piece in event["delta"].values()):
+        return event["delta"]
+    block = event["delta"] | {"type": kind, "index": f"lc_{kind}_{event['index']}"}
+    return {"type": "AIMessageChunk", "id": message_id, "content": [block]}
 
 
 def _without_bookkeeping(record: Json) -> Json:

@@ -48,7 +48,7 @@ class Reply:
     def __init__(self, message_id: str, node: str | None) -> None:
         self.node = node
         # Each SDK tells parallel replies apart by a key of its own.
-        self._keys = {"message_id": message_id, "run_id": message_id.removeprefix("lc_run--")}
+        self.keys = {"message_id": message_id, "run_id": message_id.removeprefix("lc_run--")}
         self._open: dict[Any, _Block] = {}
         self._count = 0
         self._usage: Any = None
@@ -62,7 +62,7 @@ class Reply:
             "langgraph_node": self.node,
         }
         metadata = {name: value for name, value in known.items() if value}
-        return self._event("message-start", role="ai", id=self._keys["message_id"], metadata=metadata)
+        return self._event("message-start", role="ai", id=self.keys["message_id"], metadata=metadata)
 
     def add(self, message: Json) -> Iterator[Json]:
         """`message` is a chunk, or the whole reply."""
@@ -104,7 +104,7 @@ class Reply:
             yield self._event("content-block-finish", index=block.index, content=block.whole())
 
     def _event(self, event: str, **fields: Any) -> Json:
-        return {"event": event, **fields, **self._keys}
+        return {"event": event, **fields, **self.keys}
 
 
 def _blocks_of(message: Json) -> list[Json]:

@@ -22,6 +22,7 @@ MODES = (
     "values",
     "updates",
     "messages-tuple",
+    "blocks",
     "tools",
     "custom",
     "dispatch",
@@ -29,7 +30,7 @@ MODES = (
     "checkpoint_ids",
     "lifecycle",
 )
-"""What a run records in order to fill every channel."""
+"""What a run records in order to fill every channel. `blocks` has the graph's stream transformers run."""
 
 _QUOTED_INTERRUPT = f'"{INTERRUPT}"'.encode()
 
@@ -105,6 +106,8 @@ class _Attempt:
         match mode:
             case "messages":
                 yield from self._message(namespace, *wire.loads(data))
+            case "blocks":
+                yield self._block(namespace, *wire.loads(data))
             case "values":
                 yield from self._values(namespace, data)
             case "updates":
@@ -144,6 +147,13 @@ class _Attempt:
             events += self._replies.pop(key).finish()
         for data in events:
             yield Item("messages", namespace, data, reply.node)
+
+    def _block(self, namespace: Namespace, event: Json, message_id: str, node: str | None) -> Item:
+        """A piece of a reply that came through stream transformers, and so has the protocol's form already."""
+        reply = self._replies.setdefault((namespace, message_id), Reply(message_id, node))
+        if event["event"] in ("message-finish", "error"):
+            del self._replies[namespace, message_id]
+        return Item("messages", namespace, event | reply.keys, node)
 
     def _finish_replies(self, namespace: Namespace, error: str | None = None) -> Iterator[Item]:
         for key in [key for key in self._replies if key[0][: len(namespace)] == namespace]:
