@@ -24,8 +24,11 @@ _GLANCE_ROWS = 100
 _FIRST = "SELECT thread_id FROM gd.thread_labels WHERE label = ${} ORDER BY thread_id LIMIT (SELECT {})"
 _LABELLED = _FIRST.format(1, _RARE + 1)
 _OWNED = (
-    "SELECT thread_id FROM gd.threads WHERE owner = $1 AND gone_at IS NULL "
+    "SELECT thread_id FROM gd.threads WHERE owner = $2 AND gone_at IS NULL "
     f"ORDER BY updated_at LIMIT {_FEW_OWNED + 1}"
+)
+_LABELLED_OR_OWNED = (
+    f"SELECT thread_id, 1 FROM ({_LABELLED}) a UNION ALL SELECT thread_id, 2 FROM ({_OWNED}) b"
 )
 
 
@@ -112,7 +115,11 @@ async def _narrowest(
 
 
 async def _with_label(connection: Connection, label: int, scalar: Any) -> Candidates | None:
-    if len(ids := await connection.column(_LABELLED, label)) > _RARE:
+    if isinstance(scalar, str) and "\0" not in scalar:
+        rows = await connection.rows(_LABELLED_OR_OWNED, label, scalar)
+        ids, owned = ([row[0] for row in rows if row[1] == part] for part in (1, 2))
+    else:
+        ids, owned = await connection.column(_LABELLED, label), []
+    if len(ids) > _RARE:
         return None
-    owned = await connection.column(_OWNED, scalar) if isinstance(scalar, str) and "\0" not in scalar else []
     return Candidates(ids, [scalar]) if len(owned) > _FEW_OWNED else Candidates(ids + owned, [])

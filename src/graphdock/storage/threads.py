@@ -20,6 +20,8 @@ COLUMNS = ", ".join(f"t.{name}" for name in _FIELDS)
 WIDTH = len(_FIELDS)
 # For a look-up by id. `IS NULL` would admit the partial indexes, which a plan made for a small table reads whole.
 NOT_GONE = "COALESCE(t.gone_at, 0) = 0"
+_FEW_IDS = 200
+"""These are looked up and sorted. Given the choice, PostgreSQL plans each time, and may walk all threads in order."""
 _plain_fields = attrgetter(*_FIELDS[:-1])
 _INSERT = (
     f"INSERT INTO gd.threads ({', '.join(_FIELDS)}, rest_status) VALUES ({placeholders(WIDTH)}, $6) "
@@ -258,7 +260,8 @@ async def _narrowed(connection: Connection, query: Query, page: Page | None) -> 
 
 
 def _where(connection: Connection, query: Query, page: Page | None) -> Where:
-    where = Where(connection.dialect, "t").add("t.gone_at IS NULL")
+    few = query.ids is not None and len(query.ids) <= _FEW_IDS
+    where = Where(connection.dialect, "t").add(NOT_GONE if few else "t.gone_at IS NULL")
     if page and page.after:
         where.add(
             f"(t.{page.sort_by}, t.thread_id) {'<' if page.descending else '>'} ({{}}, {{}})", *page.after

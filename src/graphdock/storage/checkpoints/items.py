@@ -6,6 +6,7 @@ other lists grow beside it. Only the holder of a thread's current epoch gives ou
 
 import zlib
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 import ormsgpack
 
@@ -29,12 +30,16 @@ class Items:
 
     def __init__(self, thread_id: str, counters: str | None) -> None:
         self.data: dict[int, bytes] = {}
-        self.numbers: dict[bytes, int] = {}
         self.unsaved: list[int] = []
         self._thread_id = thread_id
         self._counters: dict[str, int] = wire.loads(counters) if counters else {}
         self._added_bytes = 0
         self._trim_at = _SLACK_BYTES
+
+    @cached_property
+    def numbers(self) -> dict[bytes, int]:
+        """Made when it is first needed, because hashing every item is wasted on a reader."""
+        return dict(zip(self.data.values(), self.data, strict=True))
 
     def add(self, data: bytes, lane: str, *, alone: bool = False) -> int:
         """Number an item. One that stands `alone` gets a block to itself, as it is read without its neighbours."""
@@ -70,7 +75,8 @@ class Items:
 
     def learn(self, found: dict[int, bytes]) -> None:
         self.data.update(found)
-        self.numbers.update(zip(found.values(), found, strict=True))
+        if "numbers" in vars(self):
+            self.numbers.update(zip(found.values(), found, strict=True))
 
     def overgrown(self) -> bool:
         return self._added_bytes > self._trim_at
@@ -79,7 +85,7 @@ class Items:
         """Forget other items, so that a run which rewrites a large value at each step stays small."""
         kept = {number for span in wanted for number in span}.union(self.unsaved)
         self.data = {number: data for number, data in self.data.items() if number in kept}
-        self.numbers = dict(zip(self.data.values(), self.data, strict=True))
+        vars(self).pop("numbers", None)
         self._added_bytes, self._trim_at = 0, _SLACK_BYTES + sum(map(len, self.data.values()))
 
     def chunks(self, numbers: Sequence[int]) -> list[tuple[int, list[bytes]]]:

@@ -98,23 +98,28 @@ class Ledger:
     async def select(self, selection: Selection, limit: int) -> list[Stored]:
         """Newest first."""
         # Copied before the read: a row that is saved meanwhile is then met twice, never missed.
-        own, own_writes = [replace(c) for c in self._checkpoints if selection.covers(c)], list(self._writes)
+        unsaved, unsaved_writes = [c for c in self._checkpoints if selection.covers(c)], list(self._writes)
 
         def newest(stored: list[Stored]) -> list[Stored]:
-            unique = {(c.ns, c.checkpoint_id): c for c in (*stored, *own)}
-            return sorted(unique.values(), key=lambda c: -c.seq)[:limit]
+            unique = {(c.ns, c.checkpoint_id): c for c in (*stored, *unsaved)}
+            return [
+                replace(c, writes=list(c.writes))
+                for c in sorted(unique.values(), key=lambda c: -c.seq)[:limit]
+            ]
 
-        async def read(
-            connection: Connection,
-        ) -> tuple[list[Stored], dict[tuple[str, str], list[TaskWrites]]]:
-            found = newest(await tables.select(connection, self.thread_id, selection, limit))
-            return found, await tables.select_writes(connection, self.thread_id, found)
+        async def read(connection: Connection) -> list[Stored]:
+            found = await tables.select(connection, self.thread_id, selection, limit)
+            if unsaved:
+                found, seqs = newest(found), {c.seq for c in unsaved}
+                # Writes can be saved before their checkpoint.
+                await tables.add_writes(connection, self.thread_id, [c for c in found if c.seq in seqs])
+            return found
 
-        found, writes = (newest([]), {}) if self._nothing_stored else await self.database.read(read)
-        for key, task in own_writes:
-            writes.setdefault(key, []).append(task)
-        for stored in found:
-            stored.writes = writes.get((stored.ns, stored.checkpoint_id), [])
+        found = newest([]) if self._nothing_stored else await self.database.read(read)
+        by_key = {(c.ns, c.checkpoint_id): c for c in found}
+        for key, task in unsaved_writes:
+            if key in by_key:
+                by_key[key].writes.append(task)
         return found
 
     async def load(self, values: Iterable[Packed]) -> None:

@@ -13,7 +13,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from graphdock.storage.checkpoints import codec, sweeping
 from graphdock.storage.checkpoints.packing import SNAPSHOT
-from graphdock.storage.checkpoints.tables import Stored, TaskWrites, unpack
+from graphdock.storage.checkpoints.tables import Stored, TaskWrites, tasks_of, unpack
 from graphdock.storage.database import Connection, Row
 
 log = structlog.get_logger(__name__)
@@ -87,7 +87,7 @@ async def _lines(
     tasks: dict[tuple[str, str], list[TaskWrites]] = defaultdict(list)
     for _, ns, checkpoint_id, data in writes:
         await connection.give_way()
-        tasks[ns, checkpoint_id] += map(TaskWrites._make, unpack(connection, data))
+        tasks[ns, checkpoint_id] += tasks_of(connection, data)
     by_namespace: dict[str, list[Stored]] = defaultdict(list)
     deltas: dict[str, set[str]] = defaultdict(set)
     for _, ns, checkpoint_id, seq, parent_id, data in sorted(checkpoints, key=lambda row: -row[3]):

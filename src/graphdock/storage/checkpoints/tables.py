@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import ormsgpack
 
 from graphdock.storage.checkpoints.packing import Packed
-from graphdock.storage.database import Connection, Row
+from graphdock.storage.database import Connection, Row, Select
 from graphdock.storage.matching import Where
 
 TABLES = {
@@ -15,6 +15,10 @@ TABLES = {
     "writes": "ns, checkpoint_id, seq, run_id, data",
     "items": "block, first, data",
 }
+_WRITES_OF_HEAD = (
+    "SELECT ns, checkpoint_id, NULL, NULL, data FROM gd.writes "
+    "WHERE thread_id = $1 AND ns = (SELECT ns FROM head) AND checkpoint_id = (SELECT checkpoint_id FROM head)"
+)
 
 
 class TaskWrites(NamedTuple):
@@ -91,8 +95,7 @@ class Selection:
         )
 
 
-async def select(connection: Connection, thread_id: str, selection: Selection, limit: int) -> list[Stored]:
-    """Newest first, without their writes."""
+def _newest(connection: Connection, thread_id: str, selection: Selection, limit: int) -> Select:
     where = Where(connection.dialect).equals(
         thread_id=thread_id, ns=selection.ns, checkpoint_id=selection.checkpoint_id
     )
@@ -102,20 +105,29 @@ async def select(connection: Connection, thread_id: str, selection: Selection, l
         where.add("checkpoint_id < {}", selection.below_id)
     order = "" if selection.checkpoint_id and selection.ns is not None else "ORDER BY seq DESC"
     query = f"SELECT ns, checkpoint_id, seq, parent_id, data FROM gd.checkpoints WHERE {where} {order}"
-    rows = await connection.rows(f"{query} LIMIT {where.bind(limit)}", *where.args)
-    return [Stored(ns, id_, seq, parent, *unpack(connection, data)) for ns, id_, seq, parent, data in rows]
+    return Select(f"{query} LIMIT {1 if limit == 1 else where.bind(limit)}", where.args)
 
 
-async def select_writes(
-    connection: Connection, thread_id: str, checkpoints: Sequence[Stored]
-) -> dict[tuple[str, str], list[TaskWrites]]:
-    query = "SELECT checkpoint_id, data FROM gd.writes WHERE thread_id = $1 AND ns = $2 AND checkpoint_id = ANY($3)"
-    found: dict[tuple[str, str], list[TaskWrites]] = {}
-    for ns in {stored.ns for stored in checkpoints}:
-        ids = [stored.checkpoint_id for stored in checkpoints if stored.ns == ns]
-        for checkpoint_id, data in await connection.rows(query, thread_id, ns, ids):
-            found.setdefault((ns, checkpoint_id), []).extend(map(TaskWrites._make, unpack(connection, data)))
+async def select(connection: Connection, thread_id: str, selection: Selection, limit: int) -> list[Stored]:
+    """Newest first, with their writes."""
+    sql, args = _newest(connection, thread_id, selection, limit)
+    if limit == 1:  # each run and each reading of a state starts here, so it takes one round trip
+        sql = f"WITH head AS ({sql}) SELECT * FROM head UNION ALL {_WRITES_OF_HEAD}"
+    rows = await connection.rows(sql, *args)
+    found = [Stored(*row[:4], *unpack(connection, row[4])) for row in rows if row[2] is not None]
+    if limit != 1:
+        await add_writes(connection, thread_id, found)
+    elif found:
+        found[0].writes = [task for row in rows if row[2] is None for task in tasks_of(connection, row[4])]
     return found
+
+
+async def add_writes(connection: Connection, thread_id: str, checkpoints: Sequence[Stored]) -> None:
+    query = "SELECT checkpoint_id, data FROM gd.writes WHERE thread_id = $1 AND ns = $2 AND checkpoint_id = ANY($3)"
+    for ns in {stored.ns for stored in checkpoints}:
+        by_id = {stored.checkpoint_id: stored for stored in checkpoints if stored.ns == ns}
+        for checkpoint_id, data in await connection.rows(query, thread_id, ns, list(by_id)):
+            by_id[checkpoint_id].writes += tasks_of(connection, data)
 
 
 async def select_writes_beside(
@@ -128,7 +140,7 @@ async def select_writes_beside(
         "  EXCEPT SELECT ns, checkpoint_id FROM gd.checkpoints WHERE thread_id = $1 AND run_id = $2)"
     )
     rows = await connection.rows(query, thread_id, run_id)
-    return [(writer, TaskWrites._make(task)) for writer, data in rows for task in unpack(connection, data)]
+    return [(writer, task) for writer, data in rows for task in tasks_of(connection, data)]
 
 
 async def stored_by(connection: Connection, thread_id: str, run_id: str) -> tuple[bool, bool]:
@@ -161,6 +173,10 @@ async def delete_for_run(connection: Connection, thread_id: str, run_id: str) ->
         await connection.run(
             f"DELETE FROM gd.{table} WHERE thread_id = $1 AND run_id = $2", thread_id, run_id
         )
+
+
+def tasks_of(connection: Connection, blob: bytes) -> list[TaskWrites]:
+    return list(map(TaskWrites._make, unpack(connection, blob)))
 
 
 def unpack(connection: Connection, blob: bytes) -> Any:
