@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     "--owner-key", help="For a saver's database: the key of checkpoint metadata that names the owner."
 )
 @click.option("--unprefix-store", is_flag=True, help="Take Aegra's users/anonymous off store namespaces.")
+@click.option(
+    "--source-key",
+    envvar="IMPORT_SOURCE_KEY",
+    help="For an encrypted graphdock database: its key, if not LANGGRAPH_AES_KEY. Or set IMPORT_SOURCE_KEY.",
+)
 def import_(source: str | None, config: Path | None, env_file: Path | None, **flags: Any) -> None:
     """Copy threads and all else from Aegra, a LangGraph saver or another graphdock database.
 

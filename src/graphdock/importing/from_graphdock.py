@@ -1,4 +1,4 @@
-"""Another graphdock database: SQLite into PostgreSQL, or a clear database into an encrypted one."""
+"""Another graphdock database: SQLite into PostgreSQL, or into a database with another key."""
 
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
@@ -14,6 +14,7 @@ from graphdock.importing.threads import Origin, Staged
 from graphdock.storage import migrations, threads
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.checkpoints.tables import TABLES
+from graphdock.storage.cipher import make_cipher
 from graphdock.storage.database import Connection, Row
 from graphdock.storage.imports import own
 from graphdock.storage.imports.target import Table, ThreadRows
@@ -30,7 +31,7 @@ class FromGraphdock(Origin):
         self._source = source
         self._blobs = blobs
         """The source's."""
-        self._gains_a_key = blobs.cipher is not job.database.blobs.cipher
+        self._changes_key = blobs.cipher is not job.database.blobs.cipher
 
     @classmethod
     async def open(cls, job: Job, source: Snapshot) -> "FromGraphdock":
@@ -47,9 +48,7 @@ class FromGraphdock(Origin):
             raise ConfigError(
                 "The source's schema is not this release's. Run `graphdock db upgrade` on it first."
             )
-        blobs = job.database.blobs if await is_encrypted(source) else Blobs()
-        await refuse_wrong_key(source, blobs.cipher)
-        return cls(job, source, blobs)
+        return cls(job, source, await _blobs_of(source, job))
 
     async def count_threads(self) -> int:
         return await own.count_threads(self._source)
@@ -71,7 +70,7 @@ class FromGraphdock(Origin):
         await copy_store(self._job, self._source, self._items())
 
     def _sealed(self, table: Table, rows: Sequence[Row]) -> list[Row]:
-        if not self._gains_a_key:
+        if not self._changes_key:
             return list(map(tuple, rows))
         seal = self._job.database.blobs.seal
         # `scalars` repeats values in clear text.
@@ -100,6 +99,20 @@ class FromGraphdock(Origin):
                     Item((namespace, key), created_at, updated_at, ttl, expires_at, value, embedded, fields)
                 )
             yield items
+
+
+async def _blobs_of(source: Snapshot, job: Job) -> Blobs:
+    if not await is_encrypted(source):
+        return Blobs()
+    if not job.database.blobs.cipher:
+        raise ConfigError("The source is encrypted, so its copy must be too. Set LANGGRAPH_AES_KEY.")
+    key = job.request.source_key
+    blobs = Blobs(make_cipher(key)) if key else job.database.blobs
+    try:
+        await refuse_wrong_key(source, blobs.cipher)
+    except ConfigError:
+        raise ConfigError("The source was encrypted with another key. Set IMPORT_SOURCE_KEY to it.") from None
+    return blobs
 
 
 async def _verify(connection: Connection, staged: ThreadRows) -> None:

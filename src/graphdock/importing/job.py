@@ -34,6 +34,8 @@ class Request:
     owner: str | None = None
     owner_key: str | None = None
     unprefix_store: bool = False
+    source_key: str | None = field(default=None, repr=False)
+    """What an encrypted graphdock database was made with, if not the target's key."""
 
 
 @dataclass(slots=True)

@@ -1,4 +1,7 @@
-"""Every stored blob passes through here: compressed when it is large, encrypted when there is a key."""
+"""Every stored blob passes through here: compressed when it is large, encrypted when there is a key.
+
+Its first byte, inside the encryption, names its form. No blob holds another, so each can get a new key unread.
+"""
 
 import threading
 from typing import Any
@@ -33,6 +36,8 @@ class Blobs:
         framed = self.cipher.decrypt(blob) if self.cipher else blob
         if framed[:1] == _PLAIN:
             return framed[1:]
+        if framed[:1] != _ZSTD:
+            raise Unreadable("A stored value was written by a later release of graphdock, or is damaged.")
         try:
             return self._zstd.decompress(framed[1:])
         except zstandard.ZstdError as error:

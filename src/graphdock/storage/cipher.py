@@ -1,6 +1,5 @@
 """Encryption at rest. A blob that was changed, or written under another key, never decrypts."""
 
-import hashlib
 import hmac
 import os
 
@@ -21,7 +20,6 @@ class Cipher:
                 "LANGGRAPH_AES_KEY needs the `crypto` extra: install graphdock[crypto]."
             ) from None
         self._aes = AESGCM(hmac.digest(key, b"graphdock encryption", "sha256"))
-        self._digest_key = hmac.digest(key, b"graphdock digest", "sha256")
         self._failures = (InvalidTag, ValueError)
 
     def encrypt(self, data: bytes) -> bytes:
@@ -35,10 +33,6 @@ class Cipher:
             raise Unreadable(
                 "Stored data cannot be decrypted: it is damaged, or LANGGRAPH_AES_KEY has changed."
             ) from None
-
-    def digest(self, data: bytes) -> bytes:
-        """16 bytes that are equal for equal data, and cannot confirm a guess at it without the key."""
-        return hashlib.blake2b(data, digest_size=16, key=self._digest_key).digest()
 
 
 def make_cipher(key: str | None) -> Cipher | None:

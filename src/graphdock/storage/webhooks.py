@@ -46,9 +46,8 @@ async def _snapshot(connection: Connection, run: Run) -> bytes:
     output = run.output or await connection.value(state, run.thread_id)
     items, found = Items(run.thread_id, None), {}
     try:
-        if output and (
-            numbers := items.missing(references(ormsgpack.unpackb(connection.blobs.open(output))[:1]))
-        ):
+        output = output and connection.blobs.open(output)
+        if output and (numbers := items.missing(references(ormsgpack.unpackb(output)[:1]))):
             found = await items.read(connection, numbers)
     except Unreadable:  # damage must not keep the run from ending
         output = None
@@ -60,7 +59,7 @@ async def _snapshot(connection: Connection, run: Run) -> bytes:
 
 async def contents(database: Database, serde: SerializerProtocol, delivery: Delivery) -> tuple[Run, Result]:
     record, is_own, output, items = ormsgpack.unpackb(database.blobs.open(delivery.data))
-    fields = wire.loads(record)
+    fields, output = wire.loads(record), output and database.blobs.seal(output)
     run = Run(**fields | {"spec": RunSpec.stored(fields["spec"]), "output": output if is_own else None})
     ledger = Ledger(database, Thread(run.thread_id, run.owner, 0, 0, 0))
     ledger.items.learn(dict(items))
