@@ -106,6 +106,11 @@ class Driver(Client):
     def cpu_s(self):
         return self.deployment.cpu_s() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
+    async def delete(self, path):
+        await self.call("DELETE", path)
+        async with self.http.get(path) as response:
+            assert response.status == 404
+
     def expect(self, method, path, body, holds):
         return checked(lambda: self.call(method, path, body), holds)
 

@@ -1,5 +1,7 @@
 """The SDK's `runs`."""
 
+from functools import partial
+
 from workloads import order
 
 from cases.kit import Table, checked
@@ -130,14 +132,7 @@ async def cancel_many(c, count):
 
 @table.case("Delete: {} messages", 40, repeatable=False)
 async def delete(c, count):
-    path = await finished(c, count)
-
-    async def job():
-        await c.call("DELETE", path)
-        async with c.http.get(path) as response:
-            assert response.status == 404
-
-    return job
+    return partial(c.delete, await finished(c, count))
 
 
 @table.case("A batch of {}, each joined", 5, repeatable=False, peers=False)

@@ -1,5 +1,7 @@
 """The SDK's `threads`."""
 
+from functools import partial
+
 from workloads import order
 
 from cases.kit import Table, checked, document
@@ -102,14 +104,7 @@ async def copy(c, turns):
 
 @table.case("Delete, with {} messages", 40, repeatable=False)
 async def delete(c, count):
-    path = f"/threads/{await c.thread_of(count)}"
-
-    async def job():
-        await c.call("DELETE", path)
-        async with c.http.get(path) as response:
-            assert response.status == 404
-
-    return job
+    return partial(c.delete, f"/threads/{await c.thread_of(count)}")
 
 
 @table.case("Prune to the latest state, after {} turns", 5, repeatable=False, peers=False)

@@ -6,7 +6,7 @@ import sys
 
 from graphdock.errors import ConfigError
 
-_BACKLOG = 4096
+_BACKLOG = 2048  # as uvicorn, which sets it again
 
 
 def listen(host: str, port: int) -> list[socket.socket]:
