@@ -1,4 +1,4 @@
-"""A mixed load under random kills, freezes, cancels and reconnects, checked afterwards from outside.
+"""A mixed load under random kills, freezes, cancels, rival runs and reconnects, checked afterwards from outside.
 
 It exits with 1 unless every acknowledged run has ended, every input took effect once, no thread is busy, and
 the memory, tasks and connections of an instance that lived throughout are flat.
@@ -42,6 +42,10 @@ class Sent:
     stop: str | None = None
     """`unknown` if a request's answer was lost, so that it may or may not have been stored."""
 
+    @property
+    def input(self):
+        return {"tag": self.tag, "ask": "b!" in self.steps, "log": [{"tag": self.tag, "step": "in"}]}
+
 
 class Load:
     def __init__(self, http, servers):
@@ -77,18 +81,36 @@ class Load:
     async def user(self, until):
         while time.monotonic() < until:
             thread = str(uuid.uuid4())
+            stop = await self.race(thread)  # whose runs create the thread
             await self.insist("POST", "/threads", {"thread_id": thread, "if_exists": "do_nothing"})
             for _ in range(RUNS_A_THREAD):
-                if time.monotonic() < until and await self.act(thread) == "unknown":
-                    break
+                if time.monotonic() < until and stop != "unknown":
+                    stop = await (self.race if random.random() < 0.1 else self.act)(thread)
+
+    def new(self, thread, ask=False):
+        self.sent.append(sent := Sent(thread, uuid.uuid4().hex, ["in", "a", "b!" if ask else "b", "c"]))
+        return sent
+
+    async def race(self, thread):
+        """Three clients start a run on one thread at once."""
+        strategy = random.choice(["enqueue", "reject", "interrupt", "rollback"])
+        self.counts[f"rivals that {strategy}"] += 1
+
+        async def rival():
+            sent = self.new(thread)
+            sent.stop = strategy if strategy in ("interrupt", "rollback") else None
+            fields = {"input": sent.input, "multitask_strategy": strategy, "if_not_exists": "create"}
+            if path := await self.start(sent, **fields):
+                await self.insist("GET", f"{path}/join")
+            return sent.stop
+
+        return "unknown" if "unknown" in await asyncio.gather(rival(), rival(), rival()) else None
 
     async def act(self, thread):
         action = random.choices(["stream", "join", "ask", "interrupt", "rollback"], [5, 2, 2, 1, 1])[0]
-        sent = Sent(thread, uuid.uuid4().hex, ["in", "a", "b!" if action == "ask" else "b", "c"])
-        self.sent.append(sent)
+        sent = self.new(thread, ask=action == "ask")
         self.counts[action] += 1
-        values = {"tag": sent.tag, "ask": action == "ask", "log": [{"tag": sent.tag, "step": "in"}]}
-        if not (path := await self.start(sent, input=values)):
+        if not (path := await self.start(sent, input=sent.input)):
             return sent.stop
         if action == "stream":
             await self.follow(sent, path)
@@ -105,8 +127,8 @@ class Load:
         durability = random.choice(["async", "async", "sync", "exit"])
         body = {"assistant_id": "work", "stream_mode": "custom", "durability": durability, **fields}
         status, run = await self.once("POST", f"/threads/{sent.thread}/runs", body)
-        if status is None:
-            sent.stop = "unknown"
+        if status is None or (status == 409 and fields.get("multitask_strategy") == "reject"):
+            sent.stop = "refused" if status else "unknown"
             return None
         sent.run_ids.append(run["run_id"])
         return f"/threads/{sent.thread}/runs/{run['run_id']}"
@@ -173,6 +195,7 @@ class Load:
         allowed = {
             None: finished and steps == sent.steps,
             "unknown": finished,
+            "refused": steps == [],
             "interrupt": steps == sent.steps if finished else statuses == ["interrupted"],
             "rollback": steps == sent.steps if finished else (statuses, steps) == ([None], []),
         }[sent.stop]
