@@ -17,7 +17,7 @@ async def test_nothing_is_lost_or_done_twice_when_replies_to_commits_are_lost(
 ):
     chance, losses = random.Random(0), []
 
-    def is_lost():
+    def is_lost(transaction):
         if lost := started and chance.random() < 0.3:
             losses.append(lost)
         return lost

@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 
 from graphdock.auth.scope import EVERYTHING
-from graphdock.errors import Conflict, DatabaseUnavailable, NotFound
-from graphdock.records import SECOND, Assistant, Event, Run, new_id
+from graphdock.errors import Conflict, DatabaseUnavailable, NotFound, Refused
+from graphdock.records import SECOND, Assistant, Event, Run, RunSpec, new_id
 from graphdock.storage import admission, assistants, log, progress, queue, runs, threads
 from graphdock.storage.batcher import Batcher
 from graphdock.storage.blobs import Blobs
@@ -50,11 +50,11 @@ async def thread_id(db):
     await db.write(lambda connection: threads.delete(connection, [thread]))
 
 
-def new_run(thread_id, strategy="enqueue", **options):
-    run_id = new_id()
+def new_run(thread_id, strategy="enqueue", *, stateless=False, **options):
+    run_id, spec = new_id(), RunSpec(temporary=stateless)
 
     def build(assistant, thread):
-        return Run(run_id, thread_id, "assistant", "graph", "someone", strategy, 0, 0)
+        return Run(run_id, thread_id, "assistant", "graph", "someone", strategy, 0, 0, spec=spec)
 
     return admission.NewRun(run_id, thread_id, "assistant", build, EVERYTHING, [EVERYTHING], **options)
 
@@ -211,13 +211,37 @@ async def test_a_refused_run_leaves_the_making_of_its_thread_to_the_next(db, thr
     assert (type(answers[0]), answers[1].run.run_id) == (NotFound, sound.run_id)
 
 
-async def test_a_refused_run_does_not_take_away_its_new_thread_from_a_run_ahead_of_it(db, thread_id, unmade):
+@pytest.mark.parametrize("assistant_id", ["assistant", "absent"])
+async def test_a_run_does_not_find_the_thread_that_a_later_run_of_its_batch_makes(
+    db, thread_id, unmade, assistant_id
+):
     ahead, maker = new_run(unmade, "reject"), new_run(unmade, "reject", thread=blank(unmade))
+    maker.assistant_id = assistant_id
 
-    admitted, refusal = await admit(db, ahead, maker)
+    refusal, _ = await admit(db, ahead, maker)
+
+    assert isinstance(refusal, admission.ThreadNotFound)
+    assert [run.run_id for run in await claim(db)] == [maker.run_id] * (assistant_id == "assistant")
+
+
+async def test_a_users_last_place_goes_to_the_run_that_was_asked_for_first(db, thread_id, unmade):
+    first = new_run(thread_id, cap=("someone", 1))
+    second = new_run(unmade, thread=blank(unmade), cap=("someone", 1))
+
+    assert list(map(type, await admit(db, first, second))) == [admission.Admitted, Refused]
+
+
+@pytest.mark.parametrize("strategy", ["enqueue", "interrupt", "rollback"])
+@pytest.mark.parametrize("claimant", [None, HERE], ids=["pending", "running"])
+async def test_no_run_is_admitted_to_a_thread_that_ends_with_its_stateless_run(
+    db, thread_id, unmade, strategy, claimant
+):
+    await admit(db, new_run(unmade, stateless=True, thread=blank(unmade), claimant=claimant))
+
+    [refusal] = await admit(db, new_run(unmade, strategy))
 
     assert isinstance(refusal, Conflict)
-    assert [run.run_id for run in await claim(db)] == [admitted.run.run_id]
+    assert (await thread_of(db, unmade)).active == 1
 
 
 async def test_each_run_of_a_batch_learns_its_own_place_in_the_queue(db, thread_id):
@@ -250,7 +274,7 @@ async def uncommitted(db, work):
 async def lossy(db, module_database):
     """The same database, on a line that loses the reply to its first commit."""
     losses = iter([True])
-    async with losing_commit_replies(module_database.url, lambda: next(losses, False)) as url:
+    async with losing_commit_replies(module_database.url, lambda _: next(losses, False)) as url:
         database = PostgresDatabase(url, db.schema, db.blobs, pool_size=1, lease_s=120)
         await database.open()
         yield database
@@ -315,3 +339,16 @@ async def test_a_stored_run_is_acknowledged_when_the_repeat_of_its_batch_fails(d
 
     assert (type(stored), type(failure)) == (admission.Admitted, ValueError)
     assert (await thread_of(db, thread_id)).active == 1
+
+
+@on_postgres
+@pytest.mark.parametrize("strategy", ["enqueue", "reject", "rollback"])
+async def test_repeating_a_request_for_many_runs_brings_back_none_that_it_rolled_back(
+    db, lossy, thread_id, strategy
+):
+    batch = [new_run(thread_id, strategy), new_run(thread_id, "rollback")]
+
+    admitted = await lossy.write(partial(admission.admit_all, batch=batch))
+
+    assert [each.run.run_id for each in admitted] == [new.run_id for new in batch]
+    assert [await db.read(partial(runs.status_of, run_id=new.run_id)) for new in batch] == [None, "pending"]

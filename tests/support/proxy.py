@@ -48,17 +48,25 @@ def alternating(*ports: int) -> Iterator[str]:
 
 
 @asynccontextmanager
-async def losing_commit_replies(url, is_lost):
-    """Yields a URL for the same database. Where `is_lost()`, a commit is made and its connection cut."""
+async def losing_commit_replies(url, is_lost, meanwhile=None):
+    """Yields a URL for the same database. Where `is_lost(transaction)`, it is committed and its connection cut.
+
+    `transaction` is the bytes that were sent for it. `meanwhile()` is awaited before the cut.
+    """
     place = urlsplit(url)
 
     async def relay(client_reader, client_writer):
         reader, writer = await asyncio.open_connection(place.hostname, place.port)
         replies = asyncio.create_task(pipe(reader, client_writer))
         with closing(writer), suppress(OSError):
+            transaction = b""
             while data := await client_reader.read(65536):
                 writer.write(data)
-                if b"COMMIT\0" in data and is_lost():
+                transaction = data if b"BEGIN;" in data else transaction + data
+                if b"COMMIT\0" in data and is_lost(transaction):
+                    if meanwhile:
+                        writer.transport.pause_reading()
+                        await meanwhile()
                     break
         replies.cancel()
         client_writer.close()

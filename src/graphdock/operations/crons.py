@@ -13,7 +13,7 @@ from graphdock.auth.caller import Caller, User
 from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.auth.secrets import merge_secrets, split_secrets
 from graphdock.engine.resources import Resources
-from graphdock.errors import Conflict, Invalid, Refused, TooLarge
+from graphdock.errors import Conflict, Invalid, NotFound, Refused, TooLarge
 from graphdock.operations import schedules
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.cron_requests import CronCreate, CronFilter, CronSearch, CronUpdate
@@ -21,7 +21,7 @@ from graphdock.operations.requests import RunRequest, ThreadCreate
 from graphdock.operations.rules import mirrored, page_of, search_value
 from graphdock.operations.runs import Runs
 from graphdock.operations.threads import Threads
-from graphdock.records import SECOND, Page, from_datetime, new_id, now
+from graphdock.records import SECOND, from_datetime, new_id, now
 from graphdock.storage import assistants, crons, runs, threads
 from graphdock.storage.crons import Cron
 from graphdock.storage.database import Connection
@@ -103,13 +103,13 @@ class Crons:
 
     async def _insert(self, connection: Connection, cron: Cron, thread_scope: Scope) -> None:
         # The locks keep a deletion of the thread or the assistant from missing this cron.
-        if cron.thread_id and (await threads.get(connection, cron.thread_id, thread_scope, lock=True)).active:
-            first = await runs.of_thread(
-                connection, cron.thread_id, EVERYTHING, None, Page(1, descending=False)
-            )
-            if first[0].spec.temporary:
-                raise Conflict(f"Thread {cron.thread_id!r} belongs to a stateless run, and ends with it.")
+        if cron.thread_id:
+            thread = await threads.get(connection, cron.thread_id, thread_scope, lock=True)
+            await runs.refuse_if_stateless(connection, thread)
         await assistants.get(connection, cron.assistant_id, EVERYTHING, lock=True)
+        with suppress(NotFound):  # to store it again would bring back a tick that has fired since
+            if connection.repeated and await crons.get(connection, cron.cron_id, EVERYTHING):
+                return
         await self._require_room(connection, cron)
         await crons.save(connection, cron)
 

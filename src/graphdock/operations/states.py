@@ -6,7 +6,6 @@ from typing import Any
 from langgraph.types import StateUpdate
 
 from graphdock.auth.caller import Caller
-from graphdock.auth.scope import EVERYTHING
 from graphdock.engine import state
 from graphdock.engine.resources import Resources
 from graphdock.engine.run_config import to_command
@@ -93,7 +92,7 @@ class States:
             if not await self._engine.update_if_unchanged(await self._view(caller, thread), {}, steps):
                 raise Conflict(f"Thread {thread.thread_id!r} was changed before its supersteps were applied.")
         except (BadRequest, NotFound):
-            await self._threads.delete_in_scope([thread.thread_id], EVERYTHING)
+            await self._threads.discard_if_unused(thread)
             raise
         return await self._threads.get(caller, thread.thread_id)
 

@@ -150,18 +150,32 @@ class Threads:
 
     async def delete_in_scope(self, thread_ids: list[str], scope: Scope) -> int:
         """How many were deleted."""
+        deleted: dict[tuple[str, int], Thread] = {}
 
-        async def delete(connection: Connection) -> list[Thread] | None:
-            found = list((await threads.lock(connection, thread_ids, scope)).values())
-            await threads.delete(connection, found)
-            return found if found or not connection.repeated else None
+        async def delete(connection: Connection) -> None:
+            nonlocal deleted
+            locked = await threads.lock(connection, thread_ids, scope)
+            found = {(thread.thread_id, thread.created_at): thread for thread in locked.values()}
+            if not connection.repeated:  # by the time of a repeat, a new thread may have taken an id
+                deleted = found
+            await threads.delete(connection, [found[key] for key in found if key in deleted])
 
-        deleted = await self._database.write(delete, bulk=True)
-        for thread in deleted or ():
+        await self._database.write(delete, bulk=True)
+        for thread in deleted.values():
             if thread.active:
                 self._resources.hub.announce(thread.thread_id)
                 self._dispatcher.announce()
-        return len(thread_ids if deleted is None else deleted)
+        return len(deleted)
+
+    async def discard_if_unused(self, made: Thread) -> None:
+        """Undo the caller's `create`, unless another request has come to rely on the thread."""
+
+        async def discard(connection: Connection) -> None:
+            thread = (await threads.lock(connection, [made.thread_id], EVERYTHING)).get(made.thread_id)
+            if thread and thread.created_at == made.created_at and threads.is_unused(thread):
+                await threads.delete(connection, [thread])
+
+        await self._database.write(discard)
 
     async def search(self, caller: Caller, request: ThreadSearch) -> list[Thread]:
         page = page_of(self._limits, request.limit, request.offset, request.sort_by, request.sort_order)

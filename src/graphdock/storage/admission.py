@@ -48,6 +48,8 @@ class NewRun:
     """Done in the transaction that stores the run, under its thread's lock. It raises to refuse the run."""
     in_doubt: bool = False
     """A commit whose reply was lost may have stored it. The mark goes with it into any later batch."""
+    admitted: "Admitted | None" = None
+    """What the last try of `admit_all` made of it."""
 
 
 class Admitted(NamedTuple):
@@ -61,7 +63,7 @@ class Admitted(NamedTuple):
 async def admit(
     connection: Connection, batch: Sequence[NewRun], *, wait: bool = False
 ) -> list[Admitted | Exception]:
-    if connection.repeated:  # the one change to an argument, which is true of every later try as well
+    if connection.repeated:  # a change to an argument, but one that is true of every later try as well
         for new in batch:
             new.in_doubt = True
     await quota.lock_owners(connection, (new.cap[0] for new in batch if new.cap))
@@ -82,15 +84,23 @@ async def admit(
         answers |= {new.run_id: Locked() for new in waiting if new.thread_id in taken}
     if doubtful:  # only under a thread's lock is it certain that the lost commit is no longer under way
         answers |= await _already_admitted(connection, doubtful)
+        if answers:  # of runs that are stored together or not at all, the missing ones have been rolled back
+            answers = {new.run_id: new.admitted for new in batch if new.admitted} | answers
 
+    # For the runs ahead of its founder, a thread is not there yet.
+    unfounded = {new.thread_id for new in waiting if new.run_id in founders and new.run_id not in answers}
     # A round takes one run of each thread, so that the next one's strategy finds it stored.
     while waiting := [new for new in waiting if new.run_id not in answers]:
-        firsts = {new.thread_id: new for new in reversed(waiting)}
+        firsts: dict[str, NewRun] = {}
+        for new in waiting:
+            firsts.setdefault(new.thread_id, new)
         rows: list[Row] = []
         unstored: Counter[str] = Counter()
         changes: list[tuple[Thread, Json]] = []
         for new in firsts.values():
-            thread = locked.get(new.thread_id)
+            if new.run_id in founders:
+                unfounded.remove(new.thread_id)
+            thread = None if new.thread_id in unfounded else locked.get(new.thread_id)
             try:
                 assistant = _usable(known.get(new.assistant_id), new)
                 scopes = () if new.run_id in founders else new.thread_scopes
@@ -100,8 +110,8 @@ async def admit(
                 admitted = answers[new.run_id] = await _place(connection, new, assistant, thread, unstored)
             except GraphdockError as refusal:
                 answers[new.run_id] = refusal
-                # The thread that it made goes with it, unless a run ahead of it has been admitted there.
-                if thread and new.run_id in founders and not (thread.active or thread.epoch):
+                # The thread that it made goes with it. In a repeat, others may have used that by now.
+                if thread and new.run_id in founders and threads.is_unused(thread):
                     await threads.delete(connection, [locked.pop(new.thread_id)])
                     # Others that would have made the thread do so in the next batch.
                     heirs = (n for n in waiting if n.thread_id == new.thread_id and n.thread and n is not new)
@@ -119,9 +129,10 @@ async def admit(
 async def admit_all(connection: Connection, batch: Sequence[NewRun]) -> list[Admitted]:
     """As `admit`, but one refusal undoes them all."""
     admitted = []
-    for answer in await admit(connection, batch, wait=True):
+    for new, answer in zip(batch, await admit(connection, batch, wait=True), strict=True):
         if isinstance(answer, Exception):
             raise answer
+        new.admitted = answer
         admitted.append(answer)
     return admitted
 
@@ -147,6 +158,7 @@ async def _place(
         raise Conflict(
             f"Thread {thread.thread_id!r} is busy with another run, and multitask_strategy is 'reject'."
         )
+    await runs.refuse_if_stateless(connection, thread)
     if new.cap:  # the runs that this one displaces make room for it
         spared = thread.thread_id if displaced else ""
         await quota.require_room(connection, *new.cap, unstored[run.owner] + 1, spared)

@@ -223,6 +223,3 @@ async def retire(connection: Connection, finished: Sequence[Thread]) -> None:
         ids,
         now(),
     )
-    # Whatever else was queued on such a thread goes with it.
-    if crowded := [thread.thread_id for thread in finished if thread.active]:
-        await connection.run("DELETE FROM gd.runs WHERE thread_id = ANY($1) AND status = 'pending'", crowded)

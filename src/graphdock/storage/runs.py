@@ -6,7 +6,7 @@ from dataclasses import fields
 from graphdock import wire
 from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.errors import Conflict, NotFound, Unreadable
-from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus
+from graphdock.records import UNFINISHED, Page, Run, RunSpec, RunStatus, Thread
 from graphdock.storage import log, threads, webhooks
 from graphdock.storage.database import Connection, Row
 from graphdock.storage.matching import Where, json_text
@@ -73,6 +73,17 @@ async def of_thread(
     where = Where(connection.dialect, "r").equals(thread_id=thread_id, status=status)
     query = f"SELECT {WITHOUT_SECRETS} FROM gd.runs r WHERE {where} {where.page(page, 'run_id')}"
     return [from_row(connection, row) for row in await connection.rows(query, *where.args)]
+
+
+async def refuse_if_stateless(connection: Connection, thread: Thread) -> None:
+    """Whatever was added to the locked thread of a stateless run would be deleted as that run ends."""
+    if thread.active == 1 and thread.state is None:  # as such a thread is for all its life
+        query = (
+            f"SELECT {WITHOUT_SECRETS} FROM gd.runs r WHERE r.thread_id = $1 ORDER BY r.created_at LIMIT 1"
+        )
+        [first] = await connection.rows(query, thread.thread_id)
+        if from_row(connection, first).spec.temporary:
+            raise Conflict(f"Thread {thread.thread_id!r} belongs to a stateless run, and ends with it.")
 
 
 async def threads_with_runs(connection: Connection, scope: Scope, statuses: Sequence[str]) -> list[str]:

@@ -180,7 +180,7 @@ class Edit:
 async def apply_edit_if_unchanged(connection: Connection, edit: Edit) -> bool:
     """False if the thread's state has moved on since `edit.base`. The edit takes the next epoch."""
     thread = await get(connection, edit.base.thread_id, Scope(), lock=True)
-    if connection.repeated and (thread.epoch, thread.state_updated_at) == (edit.base.epoch + 1, edit.at):
+    if connection.repeated and await _is_applied(connection, edit):
         return True
     refuse_if_busy(thread)
     if (thread.epoch, thread.created_at) != (edit.base.epoch, edit.base.created_at):
@@ -204,6 +204,19 @@ async def apply_edit_if_unchanged(connection: Connection, edit: Edit) -> bool:
         ],
     )
     return True
+
+
+async def _is_applied(connection: Connection, edit: Edit) -> bool:
+    """Its checkpoint tells, because runs and other edits may have changed the thread's row since."""
+    if not (edit.draft and edit.draft.checkpoints):
+        return False
+    thread_id, ns, checkpoint_id = edit.draft.checkpoints[-1][:3]
+    return bool(await tables.select(connection, thread_id, tables.Selection(ns, checkpoint_id), 1))
+
+
+def is_unused(thread: Thread) -> bool:
+    """It has never had a run or an edit."""
+    return not (thread.active or thread.epoch)
 
 
 def refuse_if_busy(thread: Thread) -> None:

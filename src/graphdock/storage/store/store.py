@@ -219,8 +219,10 @@ class DatabaseStore(BaseStore):
         # The last change of an item stands. One order for all writers makes deadlocks rare.
         last = {change.address: change for changes in batch for change in changes}
         changes = [last[address] for address in sorted(last)]
+        # An item that is deleted and then put is a new one, with its own `created_at`.
+        deleted = {change.address for each in batch for change in each if not change.row}
+        await items.delete(connection, sorted(deleted))
         await items.put(connection, [change.row for change in changes if change.row])
-        await items.delete(connection, [change.address for change in changes if not change.row])
         if self.index:
             await self.index.replace(connection, {change.address: change.vectors for change in changes})
         elif self._has_vectors:
