@@ -1,10 +1,13 @@
 """A turn stores only what it added."""
 
 import uuid
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command, interrupt
 
 from graphdock.errors import Unreadable
 from graphdock.storage.checkpoints import pruning, tables
@@ -117,3 +120,30 @@ async def test_a_run_that_rewrites_a_large_value_does_not_keep_every_version_in_
 
     assert sum(map(len, saver.ledger.items.data.values())) < 30_000_000
     assert (await saver.aget(config))["channel_values"]["document"] == result["document"]
+
+
+def merge_in_place(tasks, changes):
+    by_id = {task["id"]: task for task in tasks}
+    for change in changes:
+        by_id.setdefault(change["id"], {}).update(change)
+    return list(by_id.values())
+
+
+async def test_a_reducer_that_edits_in_place_changes_no_earlier_state_of_a_history(db):
+    class Tasks(TypedDict):
+        tasks: Annotated[list, merge_in_place]
+
+    builder = StateGraph(Tasks).add_sequence([("plan", lambda _: {}), ("ask", lambda _: interrupt("?"))])
+    builder.add_edge(START, "plan")
+    config = {"configurable": {"thread_id": "tasks"}}
+
+    async def history(checkpointer):
+        graph = builder.compile(checkpointer)
+        await graph.ainvoke({"tasks": [{"id": 1, "done": False}]}, config, durability="sync")
+        answer = Command(resume={"tasks": []}, update={"tasks": [{"id": 1, "done": True}]})
+        await graph.ainvoke(answer, config, durability="sync")
+        return [state.values for state in [each async for each in graph.aget_state_history(config)]]
+
+    expected = await history(InMemorySaver())
+    assert {"tasks": [{"id": 1, "done": False}]} in expected
+    assert await history(await saver_for(db, "tasks")) == expected

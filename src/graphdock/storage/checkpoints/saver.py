@@ -248,10 +248,13 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         await self.ledger.load(
             [*(p for c in found for p in c.channels.values()), *(w[2] for each in writes for w in each)]
         )
-        packer, tuples = self._packer(), []
+        sharing, tuples = self._packer(), []
         if len(found) > 1:  # a history, which no run starts from
-            packer.share_items()
+            sharing.share_items()
         for stored, pending in zip(found, writes, strict=True):
+            # Even in a history, a `Command`'s update goes through its reducer, which may edit in place.
+            is_reduced = any(w[0] == private.NULL_TASK_ID and w[1] not in WRITES_IDX_MAP for w in pending)
+            packer = self._packer() if is_reduced else sharing
             checkpoint, metadata = codec.decode(stored.header, self.serde)
             checkpoint["channel_values"] = {
                 name: self._unpack(packer, stored.ns, packed) for name, packed in stored.channels.items()
