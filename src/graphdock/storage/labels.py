@@ -40,11 +40,11 @@ class Candidates(NamedTuple):
 
 
 def _labels(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[int, Any]]:
-    """Each with its scalar."""
-    if isinstance(value, Mapping):
+    """Each with its scalar. `value` is plain JSON, as it is stored; an auth handler's stamps need not be."""
+    if isinstance(value, dict):
         for key, item in value.items():
             yield from _labels(item, (*path, key))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list):
         for item in value:
             yield from _labels(item, path)
     else:
@@ -62,7 +62,7 @@ async def relabel(
     for thread, before, after in changes:
         if before is not after:
             old, new = (
-                {label for label, scalar in _labels(metadata) if scalar != thread.owner}
+                {label for label, scalar in _labels(wire.plain(metadata)) if scalar != thread.owner}
                 for metadata in (before, after)
             )
             added += ((label, thread.thread_id) for label in new - old)
@@ -77,7 +77,7 @@ async def candidates(connection: Connection, condition: Filter) -> Candidates | 
     """None if matches are so common that a scan finds them."""
     match condition:
         case Has(fragment):
-            scalars = dict(_labels(fragment))
+            scalars = dict(_labels(wire.plain(fragment)))
             probes = (await _rarest_first(connection, sorted(scalars)[:_GLANCES]))[:_PROBES]
             return await _narrowest(lambda label: _with_label(connection, label, scalars[label]), probes)
         case Equals(key, value):
