@@ -39,6 +39,8 @@ class Scope:
 
     owner: str | None = None
     filter: Filter | None = None
+    thread_ids: tuple[str, ...] | None = None
+    """Those to which a handler has narrowed a search of threads. Only queries apply it, not `matching.admits`."""
 
 
 EVERYTHING = Scope()

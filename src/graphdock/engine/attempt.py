@@ -73,7 +73,7 @@ class Attempt:
         self._waited_s = claim.waited_s
         self._stored = (Outcome("pending"), Receipt(held=False))
         self._ledger = Ledger(resources.database, claim.thread, run.run_id)
-        self._live = resources.hub.open_live(run, claim.thread.epoch)
+        self._live = resources.hub.open_live(run, claim.thread)
         self._journal = Journal(resources, batcher, run, self._ledger, self._live, self._heed)
         self._stop_reason: StopReason | None = None
         self._cancellable: asyncio.Task[Any] | None = None

@@ -10,6 +10,7 @@ from langgraph.types import StateUpdate
 
 from graphdock import wire
 from graphdock.auth.caller import Caller
+from graphdock.auth.scope import EVERYTHING
 from graphdock.auth.secrets import split_secrets
 from graphdock.engine import run_config, snapshots
 from graphdock.engine.resources import Resources
@@ -45,6 +46,7 @@ class States:
     async def read(self, view: View, checkpoint: Json, subgraphs: bool) -> Json:
         async with self._open(view, "threads.read", view.thread) as (graph, config, _):
             snapshot = await get_state(graph, run_config.at(config, **checkpoint), subgraphs=subgraphs)
+        await self._require_same_thread(view)
         if snapshot.created_at is None and checkpoint.get("checkpoint_id"):
             raise NotFound("Checkpoint", checkpoint["checkpoint_id"])
         return snapshots.to_state(snapshot)
@@ -57,7 +59,17 @@ class States:
             found = graph.aget_state_history(
                 run_config.at(config, **checkpoint), filter=metadata, before=bound, limit=limit
             )
-            return [snapshots.to_state(snapshot) async for snapshot in found]
+            states = [snapshots.to_state(snapshot) async for snapshot in found]
+        await self._require_same_thread(view)
+        return states
+
+    async def _require_same_thread(self, view: View) -> None:
+        """While a factory takes its time, the thread can be deleted, and another user's take its id."""
+        resources, thread_id = self._resources, view.thread.thread_id
+        if view.caller.signed_in and resources.graphs.is_factory(view.graph_id):
+            current = await resources.database.read(lambda c: threads.get(c, thread_id, EVERYTHING))
+            if current.created_at != view.thread.created_at:
+                raise NotFound("Thread", thread_id)
 
     async def update_if_unchanged(
         self, view: View, checkpoint: Json, steps: Sequence[Sequence[StateUpdate]]

@@ -13,7 +13,7 @@ from graphdock import wire
 from graphdock.errors import DatabaseUnavailable, Unavailable
 from graphdock.events.live import LiveLog
 from graphdock.events.wakeups import Wakeups
-from graphdock.records import UNFINISHED, Event, Result, Run, RunStatus
+from graphdock.records import UNFINISHED, Event, Result, Run, RunStatus, Thread
 from graphdock.storage import log, runs, threads
 from graphdock.storage.batcher import Batcher, Locked
 from graphdock.storage.database import Connection, Database, Row
@@ -34,6 +34,8 @@ class ShuttingDown(Unavailable):
 class _Feed:
     listeners: int = 0
     live: LiveLog | None = None
+    created_at: int = 0
+    """Of the thread that `live` belongs to. An attempt can outlive its thread, and another thread take the id."""
     version: int = 0
     """Rises whenever the table may have something new."""
     head: tuple[int, int, int] | None = None
@@ -63,9 +65,9 @@ class Hub:
         self._marked = asyncio.Event()
         self._closed = False
 
-    def open_live(self, run: Run, epoch: int) -> LiveLog:
+    def open_live(self, run: Run, thread: Thread) -> LiveLog:
         feed = self._feeds.setdefault(run.thread_id, _Feed())
-        feed.live = LiveLog(run, epoch, feed.wake)
+        feed.live, feed.created_at = LiveLog(run, thread.epoch, feed.wake), thread.created_at
         return feed.live
 
     def close_live(self, thread_id: str, live: LiveLog, closing: list[Event], result: Result | None) -> None:
@@ -93,18 +95,20 @@ class Hub:
             feed.wake()
 
     async def follow(
-        self, thread_id: str, run_id: str | None, after: int
+        self, thread_id: str, run_id: str | None, after: int, created_at: int = 0
     ) -> AsyncGenerator[list[Event], None]:
         """Batches of the events after a position; an empty one asks for a keep-alive.
 
-        A run's last event is its `end`, at position 0 if the log does not have it. A thread's events never end.
+        A run's last event is its `end`, at position 0 if the log does not have it.
+        With no run, they are those of the thread that was `created_at`, until another one has its id.
         """
         with self._listening(thread_id) as feed:
             live: LiveLog | None = None
             read_version, sent_at, send_at, batches = -1, time.monotonic(), 0.0, 0
             while True:
-                if live is None and feed.live and run_id in (None, feed.live.run_id):
-                    live = feed.live
+                if live is None and feed.live:
+                    is_wanted = feed.live.run_id == run_id if run_id else feed.created_at == created_at
+                    live = feed.live if is_wanted else None
                 if live and live.covers(after, run_id):
                     if events := live.since(after):
                         if (early := send_at - time.monotonic()) > 0:
@@ -124,7 +128,7 @@ class Hub:
                 elif (live or read_version != feed.version) and not self._closed:
                     read_version, floor = feed.version, live.floor if live else 0
                     try:
-                        status, rows = await self._read(thread_id, run_id, after)
+                        status, rows = await self._read(thread_id, run_id, after, created_at)
                     except DatabaseUnavailable:
                         read_version = -1
                         yield []
@@ -176,11 +180,13 @@ class Hub:
                     sent_at = time.monotonic()
 
     async def _read(
-        self, thread_id: str, run_id: str | None, after: int
+        self, thread_id: str, run_id: str | None, after: int, created_at: int
     ) -> tuple[RunStatus | None, Sequence[Row]]:
         async def read(connection: Connection) -> tuple[RunStatus | None, Sequence[Row]]:
+            if not run_id:
+                return None, await log.read_thread(connection, thread_id, created_at, after, _ROWS_AT_ONCE)
             # In this order: if the status is final, the events are complete.
-            status = await runs.status_of(connection, run_id) if run_id else None
+            status = await runs.status_of(connection, run_id)
             return status, await log.read(connection, thread_id, run_id, after, _ROWS_AT_ONCE)
 
         # Clients of a thread's stream hang up at a run's end, just as this reads. On PostgreSQL, a cancelled

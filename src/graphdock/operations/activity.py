@@ -7,9 +7,9 @@ from itertools import accumulate
 from typing import Literal
 
 from graphdock.auth.caller import Caller
-from graphdock.auth.scope import EVERYTHING, AllOf, Has, Scope
+from graphdock.auth.scope import EVERYTHING
 from graphdock.engine.resources import Resources
-from graphdock.operations.requests import Limit, Offset, Request, Text, ThreadFilter
+from graphdock.operations.requests import Limit, Offset, Request, Text
 from graphdock.operations.rules import page_of
 from graphdock.operations.threads import Threads
 from graphdock.records import SECOND, RunStatus, now
@@ -53,20 +53,13 @@ class Activity:
         self._limits = resources.settings.limits
         self._threads = threads
 
-    async def _scope(self, caller: Caller) -> Scope:
-        """A handler may narrow a search through its `metadata`, as well as by the filter that it returns."""
-        query, _ = await self._threads.authorized_query(caller, ThreadFilter())
-        if not query.metadata:
-            return query.scope
-        return Scope(query.scope.owner, AllOf(tuple(filter(None, (query.scope.filter, Has(query.metadata))))))
-
     async def runs(self, caller: Caller, request: RunSearch) -> list[tuple[activity.Summary, Json | None]]:
         """Each run with its error. The runs of one thread need only the right to read that thread."""
         page = page_of(self._limits, request.limit, request.offset)
         scope = await (
             self._threads.scope(caller, "read", request.thread_id)
             if request.thread_id
-            else self._scope(caller)
+            else self._threads.scope_of_search(caller)
         )
         query = activity.Query(scope, request.status, request.thread_id, request.run_id, request.assistant_id)
         found = await self._database.read(
@@ -77,7 +70,7 @@ class Activity:
         ]
 
     async def overview(self, caller: Caller, window: Window) -> Overview:
-        scope = await self._scope(caller)
+        scope = await self._threads.scope_of_search(caller)
         count, width = _BUCKETS[window]
         end = (now() // width + 1) * width
         sees_instances = scope == EVERYTHING or SEES_INSTANCES in caller.user.permissions

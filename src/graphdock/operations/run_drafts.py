@@ -159,19 +159,19 @@ class RunDrafts:
         """The run's settings over its assistant's, and its metadata over the thread's and the assistant's."""
         if assistant.graph_id not in self._resources.graphs:
             raise NotFound("Graph", assistant.graph_id)
+        # Runs that are admitted together get one `assistant`, and a node may change in place what it is handed.
+        config, settings, metadata = wire.plain((assistant.config, assistant.context, assistant.metadata))
         own = draft.spec.config or {}
         configurable, secret_settings = split_secrets(
-            assistant.config.get("configurable", {}) | own.get("configurable", {})
+            config.get("configurable", {}) | own.get("configurable", {})
         )
-        context, secret_context = split_secrets(assistant.context | (draft.spec.context or {}))
+        context, secret_context = split_secrets(settings | (draft.spec.context or {}))
         ids = {"graph_id": assistant.graph_id, "assistant_id": assistant.assistant_id}
         return replace(
             draft,
             graph_id=assistant.graph_id,
-            metadata=assistant.metadata | thread.metadata | draft.metadata | ids,
-            spec=replace(
-                draft.spec, config=assistant.config | own | {"configurable": configurable}, context=context
-            ),
+            metadata=metadata | thread.metadata | draft.metadata | ids,
+            spec=replace(draft.spec, config=config | own | {"configurable": configurable}, context=context),
             private=private_of(caller, secret_settings, secret_context),
         )
 

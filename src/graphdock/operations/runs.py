@@ -214,12 +214,12 @@ class Runs:
         """The run's events after a position, in batches, up to its `end`. An empty batch asks for a keep-alive."""
         return self._hub.follow(run.thread_id, run.run_id, after)
 
-    def thread_events(self, thread_id: str, after: int = -1) -> AsyncGenerator[list[Event], None]:
-        """As `events`, for all of a thread's runs and state updates, without end.
+    def thread_events(self, thread: Thread, after: int = -1) -> AsyncGenerator[list[Event], None]:
+        """As `events`, for all of a thread's runs and state updates.
 
-        Authorize again at each run: the thread may have been deleted, and its id taken by another user.
+        They end only in `NotFound`, once the thread has been deleted and another has used its id.
         """
-        return self._hub.follow(thread_id, None, after)
+        return self._hub.follow(thread.thread_id, None, after, thread.created_at)
 
     async def result(self, run: Run) -> AsyncGenerator[Result | None, None]:
         """None for each keep-alive that is due, then the run's output."""

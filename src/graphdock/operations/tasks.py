@@ -102,7 +102,7 @@ class Tasks:
         limit: int,
     ) -> tuple[list[Task], int]:
         """A page, the most recently updated first, and how many match in all. `with_values` completes a task."""
-        scope = await self._threads.scope(caller, "search", thread_id, metadata={}, limit=limit, offset=0)
+        scope = await self._threads.scope_of_search(caller)
         statuses = _RUN_STATUSES[state] if state else None
         query = tasks.Query(scope, assistant_id, thread_id, None, statuses, updated_from)
         if "success" not in (statuses or ()):

@@ -9,7 +9,7 @@ from typing import Any
 from graphdock import wire
 from graphdock.auth.authorizer import Authorizer
 from graphdock.auth.caller import Caller
-from graphdock.auth.scope import EVERYTHING, Scope
+from graphdock.auth.scope import EVERYTHING, AllOf, Has, Scope
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
 from graphdock.errors import Conflict, Invalid, NotFound, Unreadable
@@ -123,10 +123,13 @@ class Threads:
         )
 
     async def copy(self, caller: Caller, thread_id: str) -> Thread:
-        source = await self.get(caller, thread_id)
+        scope = await self.scope(caller, "read", thread_id)
+        source = await self._database.read(lambda connection: threads.get(connection, thread_id, scope))
+        # While the next handler decides, the id can go to another user's thread.
+        scope = replace(scope, owner=source.owner)
         target = await self.authorized_record(caller, ThreadCreate(metadata=dict(source.metadata)))
         return await self._database.write(
-            lambda connection: threads.copy(connection, thread_id, EVERYTHING, target), bulk=True
+            lambda connection: threads.copy(connection, thread_id, scope, target), bulk=True
         )
 
     async def delete(self, caller: Caller, thread_id: str) -> None:
@@ -211,6 +214,14 @@ class Threads:
             waiting=request.waiting,
         )
         return query, {key: item for key, item in values.items() if key not in scalars}
+
+    async def scope_of_search(self, caller: Caller) -> Scope:
+        """The threads that the caller can find. A handler may narrow a search by its `metadata` and `ids` too."""
+        query, _ = await self.authorized_query(caller, ThreadFilter())
+        scope = replace(query.scope, thread_ids=None if query.ids is None else tuple(query.ids))
+        if not query.metadata:
+            return scope
+        return replace(scope, filter=AllOf(tuple(filter(None, (scope.filter, Has(query.metadata))))))
 
     async def _scan(self, query: threads.Query, wanted: Json, order: Page, most: int | None) -> list[Thread]:
         matches: list[Thread] = []

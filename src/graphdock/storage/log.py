@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import ormsgpack
 
+from graphdock.errors import NotFound
 from graphdock.records import SECOND, Event, now
 from graphdock.storage.blobs import Blobs
 from graphdock.storage.database import Connection, Row
@@ -58,6 +59,23 @@ async def read(
     where = Where(connection.dialect).equals(thread_id=thread_id, run_id=run_id).add("last > {}", after)
     query = f"SELECT run_id, data FROM gd.events WHERE {where} ORDER BY last LIMIT {limit}"
     return await connection.rows(query, *where.args)
+
+
+async def read_thread(
+    connection: Connection, thread_id: str, created_at: int, after: int, limit: int
+) -> Sequence[Row]:
+    """Raises if the id is now that of another thread, whose positions start over."""
+    rows = await connection.rows(
+        "SELECT run_id, data, last FROM ("
+        f"  SELECT run_id, data, last FROM gd.events WHERE thread_id = $1 AND last > $2 ORDER BY last LIMIT {limit}) e "
+        "UNION ALL SELECT NULL, NULL, 0 FROM gd.threads WHERE thread_id = $1 AND created_at <> $3 ORDER BY last",
+        thread_id,
+        after,
+        created_at,
+    )
+    if rows and not rows[0][2]:
+        raise NotFound("Thread", thread_id)
+    return [row[:2] for row in rows]
 
 
 async def delete_for_run(connection: Connection, thread_id: str, run_id: str) -> None:

@@ -84,6 +84,8 @@ class Where:
             self.add(
                 f"({owner} = {{}} OR {owner} IS NULL)" if or_ownerless else f"{owner} = {{}}", scope.owner
             )
+        if scope.thread_ids is not None:
+            self.add(f"{self._prefix}thread_id = ANY({{}})", list(scope.thread_ids))
         return self.add(self._sql(scope.filter, f"{self._prefix}metadata")) if scope.filter else self
 
     def page(self, page: Page, tiebreak: str) -> str:

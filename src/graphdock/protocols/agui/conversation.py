@@ -100,8 +100,8 @@ class Conversation:
     async def _let_a_stopped_run_end(self) -> None:
         """The message after a stop can overtake the cancel. A run that goes on is queued behind instead."""
         if self.thread and self.thread.active:
-            events = self.call.ops.runs.thread_events(self.thread.thread_id, self.thread.logged)
-            with suppress(TimeoutError):
+            events = self.call.ops.runs.thread_events(self.thread, self.thread.logged)
+            with suppress(TimeoutError, NotFound):
                 async with asyncio.timeout(_STOPPING_S), aclosing(events):
                     async for batch in events:
                         if any(event.mode == "end" for event in batch):

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from graphdock.engine.resuming import names_interrupts
 from graphdock.errors import NotFound
-from graphdock.records import EPOCH, Event, Run
+from graphdock.records import EPOCH, Event, Run, Thread
 from graphdock.web.call import Call
 
 
@@ -17,20 +17,20 @@ def attempt_start(position: int) -> int:
 
 
 async def by_run(
-    call: Call, thread_id: str, after: int
+    call: Call, thread: Thread, after: int
 ) -> AsyncGenerator[tuple[Run | None, list[Event]], None]:
     """Of a thread that the caller has fetched. A state update has no run, nor has one that was rolled back.
 
     No events ask for a keep-alive.
     """
     run_id, run = None, None
-    async with aclosing(call.ops.runs.thread_events(thread_id, after)) as batches:
+    async with aclosing(call.ops.runs.thread_events(thread, after)) as batches:
         async for batch in batches:
             if not batch:
                 yield None, []
             for owner, events in groupby(batch, attrgetter("run_id")):
                 if owner != run_id or not owner:
-                    run_id, run = owner, await _run(call, thread_id, owner)
+                    run_id, run = owner, await _run(call, thread.thread_id, owner)
                 yield run, list(events)
 
 

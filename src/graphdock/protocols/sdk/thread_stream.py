@@ -46,7 +46,7 @@ async def _frames(
     may_have_expired = after is not None and 0 < after < thread.logged
     framer: _RunFramer | None = None
     try:
-        async with aclosing(by_run(call, thread.thread_id, start)) as batches:
+        async with aclosing(by_run(call, thread, start)) as batches:
             async for run, events in batches:
                 if may_have_expired and not (events and events[0].position <= (after or 0)):
                     yield sse.frame(b'{"reason":"expired"}', "gap")
@@ -55,8 +55,10 @@ async def _frames(
                     yield sse.HEARTBEAT
                     continue
                 if framer is None or framer.run_id != events[0].run_id:
-                    is_over = run is None or run.status not in UNFINISHED
-                    seen = after if after is not None else thread.logged if is_over else -1
+                    was_over = run is None or (
+                        run.status not in UNFINISHED and run.updated_at <= thread.updated_at
+                    )
+                    seen = after if after is not None else thread.logged if was_over else -1
                     framer = _RunFramer(events[0].run_id, run, modes, seen)
                 yield framer.frames(events)
     except Exception as error:

@@ -8,7 +8,7 @@ from graphdock import wire
 from graphdock.errors import BadRequest, Invalid, Unavailable
 from graphdock.protocols.sdk.v2 import commands
 from graphdock.protocols.sdk.v2.socket import Socket
-from graphdock.protocols.sdk.v2.subscriptions import Subscription, feed, is_visible
+from graphdock.protocols.sdk.v2.subscriptions import Subscription, feed, visible
 from graphdock.web import sse
 from graphdock.web.call import Call, validated
 from graphdock.web.responses import Response
@@ -41,13 +41,13 @@ async def stream_events(call: Call, thread_id: str) -> Response:
         subscription = validated(Subscription.model_validate, await call.json())
     except Invalid as error:
         raise BadRequest(str(error)) from None
-    await is_visible(call, thread_id)  # so that a handler's refusal is the reply's status
+    await visible(call, thread_id)  # so that a handler's refusal is the reply's status
     return sse.response(_frames(call, thread_id, subscription))
 
 
 @routes.add("WEBSOCKET", "/threads/{thread_id}/stream/events")
 async def open_socket(call: Call, thread_id: str) -> Socket:
-    await is_visible(call, thread_id)
+    await visible(call, thread_id)
     return Socket(call, thread_id)
 
 

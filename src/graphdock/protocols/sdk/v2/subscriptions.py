@@ -12,6 +12,7 @@ from graphdock.errors import NotFound
 from graphdock.operations.requests import Request
 from graphdock.protocols.sdk.thread_log import attempt_start, by_run
 from graphdock.protocols.sdk.v2.translator import Item, Numbered, Translator
+from graphdock.records import Thread
 from graphdock.web.call import Call
 
 CHANNELS = ("values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom")
@@ -53,24 +54,23 @@ class Subscription(Request):
         )
 
 
-async def is_visible(call: Call, thread_id: str) -> bool:
+async def visible(call: Call, thread_id: str) -> Thread | None:
     try:
-        await call.ops.threads.get(call.caller, thread_id)
+        return await call.ops.threads.get(call.caller, thread_id)
     except NotFound:
-        return False
-    return True
+        return None
 
 
 async def feed(call: Call, thread_id: str, since: int) -> AsyncGenerator[list[Numbered] | None, None]:
     """Batches of events, from somewhat before `since`. None asks for a keep-alive."""
     began = alive_at = time.monotonic()
     # A client may subscribe before the command that creates the thread, which any instance may get.
-    while not await is_visible(call, thread_id):
+    while not (thread := await visible(call, thread_id)):
         await asyncio.sleep(min(_LONGEST_PAUSE_S, 0.02 + (time.monotonic() - began) / 10))
         if time.monotonic() - alive_at > call.settings.keepalive_s - _LONGEST_PAUSE_S:
             alive_at = time.monotonic()
             yield None
     translator = Translator()
-    async with aclosing(by_run(call, thread_id, attempt_start(since))) as batches:
+    async with aclosing(by_run(call, thread, attempt_start(since))) as batches:
         async for run, events in batches:
             yield list(translator.feed(run, events)) if events else None
