@@ -352,3 +352,14 @@ async def test_repeating_a_request_for_many_runs_brings_back_none_that_it_rolled
 
     assert [each.run.run_id for each in admitted] == [new.run_id for new in batch]
     assert [await db.read(partial(runs.status_of, run_id=new.run_id)) for new in batch] == [None, "pending"]
+
+
+@on_postgres
+async def test_a_repeat_finds_the_thread_whose_founder_its_batch_has_rolled_back(
+    db, lossy, thread_id, unmade
+):
+    ahead = new_run(unmade)
+    batch = [ahead, new_run(unmade, thread=blank(unmade)), new_run(unmade, "rollback")]
+
+    assert list(map(type, await admit(lossy, *batch))) == [admission.Admitted] * 3
+    assert await db.read(partial(runs.status_of, run_id=ahead.run_id)) == "pending"

@@ -87,8 +87,9 @@ async def admit(
         if answers:  # of runs that are stored together or not at all, the missing ones have been rolled back
             answers = {new.run_id: new.admitted for new in batch if new.admitted} | answers
 
-    # For the runs ahead of its founder, a thread is not there yet.
-    unfounded = {new.thread_id for new in waiting if new.run_id in founders and new.run_id not in answers}
+    # For the runs ahead of its founder, a thread is not there yet. One that has been used is from an earlier try.
+    founded = (locked.get(new.thread_id) for new in waiting if new.run_id in founders)
+    unfounded = {thread.thread_id for thread in founded if thread and threads.is_unused(thread)}
     # A round takes one run of each thread, so that the next one's strategy finds it stored.
     while waiting := [new for new in waiting if new.run_id not in answers]:
         firsts: dict[str, NewRun] = {}
@@ -99,7 +100,7 @@ async def admit(
         changes: list[tuple[Thread, Json]] = []
         for new in firsts.values():
             if new.run_id in founders:
-                unfounded.remove(new.thread_id)
+                unfounded.discard(new.thread_id)
             thread = None if new.thread_id in unfounded else locked.get(new.thread_id)
             try:
                 assistant = _usable(known.get(new.assistant_id), new)
