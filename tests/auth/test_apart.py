@@ -128,3 +128,16 @@ def test_a_thread_stream_has_the_start_of_a_run_that_ends_while_the_handler_deci
             (server.folder / "pause.open").touch()
             eventually(lambda: late.threads.get(thread_id)["status"] == "idle")
         assert '"attempt":1' in read_through(stream, "run_done")
+
+
+def test_cancelling_all_runs_spares_the_threads_that_the_handler_refuses_by_their_id(server):
+    runs = {}
+    for name in ("kept-ann", "kept-ben"):
+        client = server.client_with(bearer(name))
+        client.threads.create(thread_id=f"thread-of-{name}")
+        runs[name] = client, client.runs.create(f"thread-of-{name}", "chat", input=HELLO, after_seconds=600)
+
+    client.runs.cancel_many(status="all")
+
+    statuses = [client.runs.get(run["thread_id"], run["run_id"])["status"] for client, run in runs.values()]
+    assert statuses == ["pending", "interrupted"]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from itertools import starmap
+from itertools import groupby, starmap
 from typing import Any
 
 from graphdock.auth.authorizer import Authorizer
@@ -12,7 +12,7 @@ from graphdock.auth.caller import Caller
 from graphdock.auth.scope import EVERYTHING, Scope
 from graphdock.engine.dispatcher import Dispatcher
 from graphdock.engine.resources import Resources
-from graphdock.errors import NotFound
+from graphdock.errors import NotFound, Refused
 from graphdock.operations.assistants import Assistants
 from graphdock.operations.requests import RunRequest
 from graphdock.operations.rules import page_of
@@ -172,13 +172,16 @@ class Runs:
         scope = await self._threads.scope(caller, "update", thread_id, action=action)
         if thread_id:
             await self._database.read(lambda connection: threads.get(connection, thread_id, scope))
-        ids = (
-            [thread_id]
-            if thread_id
-            else await self._database.read(lambda c: runs.threads_with_runs(c, scope, statuses))
-        )
+            await self._cancel([thread_id], scope, action, run_ids, statuses)
+            return
+        ids = await self._database.read(lambda c: runs.threads_with_runs(c, scope, statuses))
         for start in range(0, len(ids), _CANCEL_AT_ONCE):
-            await self._cancel(ids[start : start + _CANCEL_AT_ONCE], scope, action, run_ids, statuses)
+            allowed: dict[str, Scope] = {}
+            for id_ in ids[start : start + _CANCEL_AT_ONCE]:
+                with suppress(Refused):  # a handler may decide by the id, which it was not given above
+                    allowed[id_] = await self._threads.scope(caller, "update", id_, action=action)
+            for shared, group in groupby(allowed, allowed.__getitem__):
+                await self._cancel(list(group), shared, action, run_ids, statuses)
 
     async def abandon(self, run: Run) -> None:
         """Cancel a run whose client has left. The client must have started it, or fetched it for `update`."""

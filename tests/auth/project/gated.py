@@ -42,6 +42,11 @@ async def read(ctx, value):
     return {"of": ctx.user.identity}
 
 
+@auth.on.threads.update
+async def refuse_by_id(ctx, value):
+    return value["thread_id"] in (None, f"thread-of-{ctx.user.identity}")
+
+
 @auth.on.threads.search
 async def narrow_without_a_filter(ctx, value):
     if ctx.user.team == "ids":
