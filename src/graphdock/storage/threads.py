@@ -27,7 +27,6 @@ _INSERT = (
     f"INSERT INTO gd.threads ({', '.join(_FIELDS)}, rest_status) VALUES ({placeholders(WIDTH)}, $6) "
     "ON CONFLICT DO NOTHING"
 )
-_DEPENDENT_TABLES = ("runs", "events", "crons")
 _LAST_RUN_STATUS = (
     "(SELECT r.status FROM gd.runs r WHERE r.thread_id = t.thread_id AND r.started_at IS NOT NULL "
     "ORDER BY r.created_at DESC LIMIT 1)"
@@ -151,8 +150,8 @@ async def empty(connection: Connection, threads: Sequence[Thread]) -> None:
         await tables.delete(connection, stocked)
 
 
-async def forget(connection: Connection, thread_ids: list[str]) -> None:
-    for table in (*_DEPENDENT_TABLES, "threads"):
+async def forget(connection: Connection, thread_ids: list[str], *, keep_crons: bool = False) -> None:
+    for table in ("runs", "events", "threads") if keep_crons else ("runs", "events", "crons", "threads"):
         await connection.run(f"DELETE FROM gd.{table} WHERE thread_id = ANY($1)", thread_ids)
 
 

@@ -95,7 +95,9 @@ async def put_threads_if_free(connection: Connection, batch: Sequence[ThreadRows
     old = await threads.lock(connection, ids, EVERYTHING)
     free = {thread_id for thread_id, known in (await standings(connection, ids)).items() if known.free}
     if replaced := [thread for thread_id, thread in old.items() if thread_id in free]:
-        await threads.delete(connection, replaced)
+        await threads.empty(connection, replaced)
+        # Making or editing a cron here leaves its thread as it was imported.
+        await threads.forget(connection, [thread.thread_id for thread in replaced], keep_crons=True)
     batch = [each for each in batch if each.thread.thread_id in free]
     for table in dict.fromkeys(table for each in batch for table in each.rows):
         await connection.many(_insert(table), [row for each in batch for row in each.rows.get(table, ())])
