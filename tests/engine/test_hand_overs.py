@@ -3,6 +3,7 @@
 import pytest
 
 from tests.engine.test_edges import PROJECT
+from tests.support import eventually
 
 GRAPHS = ["flat", "delta", "nested", "remembering", "deep", "stopping", "fanned", "functional"]
 
@@ -39,3 +40,41 @@ def test_hand_overs_change_nothing(client, graph):
 
     for durability, by in [("async", "drain"), ("exit", "drain"), ("async", "outage")]:
         assert converse(client, graph, durability, by) == undisturbed, (durability, by)
+
+
+@pytest.mark.parametrize("graph", ["remembering", "deep"])
+@pytest.mark.parametrize("edited", [False, True], ids=["as it was", "edited"])
+def test_a_replay_that_is_handed_over_rewinds_the_memory_of_a_subgraph(client, graph, edited):
+    def replay(by):
+        thread = client.threads.create()["thread_id"]
+
+        def finish(by=None, **start):
+            for options in (start, {"command": {"resume": "yes"}}, {"command": {"resume": "no"}}):
+                output = client.runs.wait(thread, graph, context={"by": by}, **options)
+            return output["log"]
+
+        finish(input={"log": ["kept"]})
+        finish(input={"log": ["abandoned"]})
+        history = client.threads.get_history(thread)
+        checkpoint = next(state for state in history if state["next"] == ["a"])["checkpoint"]
+        if edited:
+            edit = client.threads.update_state(thread, {"log": ["edit"]}, checkpoint=checkpoint)
+            checkpoint = edit["checkpoint"]
+        return finish(by, checkpoint=checkpoint)
+
+    assert replay("drain") == replay(None)
+
+
+def test_a_crash_under_exit_durability_does_not_feed_a_subgraphs_memory_twice(serve):
+    graphs = {"flooding": "./handed_over.py:flooding"}
+    server = serve(PROJECT, files={"aegra.json": {"graphs": graphs, "dependencies": ["."]}})
+    thread = server.client.threads.create()["thread_id"]
+    run = server.client.runs.create(
+        thread, "flooding", input={"log": ["1"]}, durability="exit", stream_mode=["custom", "updates"]
+    )
+    eventually((server.folder / "held").exists)
+
+    server.kill()
+    server.start()
+
+    assert server.client.runs.join(thread, run["run_id"])["log"] == ["1", "1", "inner"]

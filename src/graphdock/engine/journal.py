@@ -121,6 +121,8 @@ class Journal:
     ) -> Receipt:
         """One fenced write of everything unsaved. It waits for a database that is away."""
         resources, thread_id = self._resources, self._run.thread_id
+        # Under `exit`, a subgraph can end long before the root stores the input, which a later attempt would repeat.
+        state = state and (ending is not None or self._run.spec.durability != "exit")
         draft, events = self._ledger.take() if state else None, self._live.unsaved()
         rows = stored_log.to_rows(resources.database.blobs, thread_id, events + (closing or []))
         progress = Progress(self._run, resources.instance_id, draft, rows, ending)

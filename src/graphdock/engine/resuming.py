@@ -5,6 +5,7 @@
 - An answer replaces one that a failed run left, which LangGraph would take first.
 - `input`, `update` and `goto` are sent only until the run has stored them, and its checkpoint only until the run
   has one of its own.
+- A replay rewinds the memory of each subgraph as it reaches it. A later attempt rewinds those that are left.
 - LangGraph takes "no input" as leave to pass a breakpoint, so a run that had reached one executes nothing.
 """
 
@@ -49,6 +50,8 @@ async def plan_start(run: Run, graph: Any, config: Json, ledger: Ledger) -> Star
             return None
     if spec.checkpoint and not has_checkpoint:
         config = at(config, **await _located(ledger, graph.checkpointer.serde, spec.checkpoint))
+    elif spec.checkpoint and spec.input is None and (spec.command or {}).get("resume") is None:
+        graph.checkpointer.rewind_to = await _replay_point(ledger, graph.checkpointer.serde, spec.checkpoint)
     if spec.command is None:
         return Start(None if has_checkpoint else spec.input, config)
 
@@ -94,6 +97,15 @@ async def _located(ledger: Ledger, serde: SerializerProtocol, checkpoint: Json) 
         await require_checkpoint(ledger, mapped)
         return mapped
     raise NotFound("Checkpoint namespace", ns)
+
+
+async def _replay_point(ledger: Ledger, serde: SerializerProtocol, checkpoint: Json) -> str | None:
+    """The root graph's checkpoint to which LangGraph rewinds subgraphs. An edit stands for the one it edited."""
+    if checkpoint_id := checkpoint.get("checkpoint_id"):
+        for stored in await ledger.select(tables.Selection("", checkpoint_id), 1):
+            is_edit = codec.decode(stored.header, serde)[1].get("source") in ("update", "fork")
+            return (is_edit and stored.parent_id) or stored.checkpoint_id
+    return None
 
 
 def names_interrupts(resume: Any) -> bool:

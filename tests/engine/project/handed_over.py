@@ -1,5 +1,7 @@
 """Graphs whose runs can be handed over at every node: between steps, or in the middle of one."""
 
+import asyncio
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 from graphs import Log
@@ -65,6 +67,21 @@ remembering = around(around(asks, prefix="inner ").compile(checkpointer=True))
 deep = around(remembering.compile(), prefix="outer ")
 stopping = around(around(says("m"), prefix="inner ").compile(interrupt_before=["middle", "z"]))
 fanned = around(asks).add_node(part).add_conditional_edges("a", lambda _: [Send("part", n) for n in range(3)])
+
+
+async def flood(state):
+    """So many events that the run stores its progress before it takes the next step."""
+    get_runtime().stream_writer("x" * (5 << 20))
+
+
+async def hold(state):
+    if get_config()["metadata"]["run_attempt"] == 1:
+        await asyncio.to_thread(Path("held").touch)
+        await asyncio.Event().wait()
+
+
+memory = StateGraph(Log).add_node("inner", says("inner")).add_edge(START, "inner").compile(checkpointer=True)
+flooding = StateGraph(Log).add_sequence([("memory", memory), flood, hold]).add_edge(START, "memory")
 
 
 @task

@@ -35,7 +35,7 @@ _LONGEST_SETTING = 1024
 
 
 class ThreadSaver(BaseCheckpointSaver[Any]):
-    # LangGraph makes shallow copies of a saver, so its attributes are changed in place and never rebound.
+    # LangGraph makes shallow copies of a saver, so its attributes are never rebound once a graph has started.
 
     def __init__(
         self,
@@ -59,6 +59,8 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
         self.written_channels: set[str] = set()
         self.answering: set[str] = set()
         """The ids of the interrupts that the attempt answers."""
+        self.rewind_to: str | None = None
+        """Subgraphs that the run has not reached yet go on from before this checkpoint of the root graph."""
         self._on_write = on_write
         self._screen = screen
         self._secret_keys = secret_keys
@@ -177,7 +179,13 @@ class ThreadSaver(BaseCheckpointSaver[Any]):
             return None
         found = await self._tuples(await self.ledger.select(Selection(ns, checkpoint_id), 1))
         if found and self.ledger.run_id and not checkpoint_id:
-            self._resume_only_if_begun(config["configurable"], found[0])
+            if ns and self.rewind_to and found[0].metadata.get("run_id") != self.ledger.run_id:
+                config["configurable"][private.RESUMING] = False
+                found = await self._tuples(
+                    await self.ledger.select(Selection(ns, below_id=self.rewind_to), 1)
+                )
+            else:
+                self._resume_only_if_begun(config["configurable"], found[0])
         return found[0] if found else None
 
     def _resume_only_if_begun(self, settings: dict[str, Any], head: CheckpointTuple) -> None:
