@@ -11,7 +11,6 @@ from graphdock.protocols.agui import streams
 from graphdock.protocols.agui.agents import AgentRoutes
 from graphdock.protocols.agui.conversation import Conversation
 from graphdock.protocols.agui.interrupts import TurnRefused
-from graphdock.protocols.agui.messages import stored_messages
 from graphdock.protocols.agui.request import ChatRequest, parse_request
 from graphdock.protocols.content import text_of
 from graphdock.records import Result, new_id
@@ -76,7 +75,7 @@ async def invoke_agent(call: Call, body: Question, agent: str | None = None) -> 
     if result.error:
         raise BadRequest(f"The run failed. {result.error['error']}: {result.error['message']}")
     values, interrupts = wire.plain(result.values), result.pending_interrupts()
-    if messages := stored_messages(values):
+    if messages := conversation.contract.shown_messages(values):
         response = text_of(messages[-1].get("content")) if messages[-1]["role"] == "assistant" else ""
     else:
         response = wire.dumps(conversation.contract.shown(values)).decode()

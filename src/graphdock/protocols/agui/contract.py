@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from graphdock.protocols.agui.messages import stored_messages
 from graphdock.wire import Json
 
 CARRIED_APART = frozenset({"messages", "tools", "ag-ui", "copilotkit"})
@@ -41,6 +42,15 @@ class Contract:
     @property
     def is_chat(self) -> bool:
         return self.takes("messages") and (not self.own_input_schema or len(self.inputs or ()) == 1)
+
+    def shown_messages(self, values: Any) -> list[Json] | None:
+        """None if the state has no messages, or they are the graph's own: neither its input nor its output."""
+        is_public = self.takes("messages") or "messages" in (self.outputs or ())
+        return (
+            stored_messages(values)
+            if is_public and isinstance(values, dict) and "messages" in values
+            else None
+        )
 
     def shown(self, values: Any) -> Json:
         """The part of a graph's state that is the client's `state`."""

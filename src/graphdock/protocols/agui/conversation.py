@@ -1,17 +1,19 @@
 """One request's dealings with its thread: what the thread holds, and the run that the request becomes."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from graphdock import wire
-from graphdock.errors import NotFound
+from graphdock.errors import NotFound, Refused
 from graphdock.operations.requests import RunRequest, StateEdit, ThreadCreate
 from graphdock.project.guards.checks import GuardRejected
 from graphdock.protocols.agui import turn
 from graphdock.protocols.agui.agents import assistant_of
 from graphdock.protocols.agui.contract import Contract
+from graphdock.protocols.agui.echoes import Echoes
 from graphdock.protocols.agui.interrupts import (
     answers_of,
     breakpoint_interrupt,
@@ -21,12 +23,14 @@ from graphdock.protocols.agui.interrupts import (
 from graphdock.protocols.agui.messages import stored_messages
 from graphdock.protocols.agui.request import ChatRequest
 from graphdock.protocols.agui.translator import STREAM_MODES
-from graphdock.records import Run, Thread
+from graphdock.records import UNFINISHED, Run, Thread
 from graphdock.web.call import Call, validated
 from graphdock.wire import Json
 
 _STOPPING_S = 2
 _HISTORY_PAGE = 8
+_RETRIED_RUNS = 20
+_DIGEST = "agui_request"
 
 
 @dataclass(slots=True)
@@ -75,20 +79,32 @@ class Conversation:
         """The run that the request starts. None if there is nothing to execute."""
         await self._let_a_stopped_run_end()
         request, values = self.request, self.values if isinstance(self.values, dict) else {}
+        stored = stored_messages(values)
+        if earlier := await self._earlier_try(stored):
+            if earlier.status in UNFINISHED:
+                return earlier
+            await self.refresh()
+            return None
         if (answers := answers_of(request, self.interrupts)) is not None:
             return await self._resume(answers)
         if self.interrupts and self.thread and self.thread.status == "interrupted":
             return None
 
-        changed, stored = turn.state_input(request, values, self.contract), stored_messages(values)
+        frontend = turn.frontend_input(request, values, self.contract)
         if not self.contract.takes("messages"):
-            return await self._start(input=changed | turn.frontend_input(request, values, self.contract))
-        if stored and not (request.messages or changed):
-            return None
+            return await self._start(input=turn.state_input(request, values, self.contract) | frontend)
+        request = await self._without_echoes(values, stored)
+        changed = turn.state_input(request, values, self.contract)
         if point := turn.rewind_point(request, stored):
-            return await self._rewind(point, changed, stored)
-        changed |= turn.frontend_input(request, values, self.contract)
+            return await self._rewind(request, point, changed, stored)
         messages = turn.unstored_messages(request, stored)
+        if (
+            stored
+            and not (messages or changed)
+            and (not request.messages or turn.misses_the_answer(request, stored))
+        ):
+            return None
+        changed |= frontend
         try:
             return await self._start(input=changed | {"messages": turn.message_input(messages, stored)})
         except GuardRejected:
@@ -108,6 +124,29 @@ class Conversation:
                             break
             await self.refresh()
 
+    async def _earlier_try(self, stored: list[Json]) -> Run | None:
+        """The run of this same request, if it did not fail. Sought only where a retry would pass for new input."""
+        call, request = self.call, self.request
+        is_resume = request.resume or "command" in request.forwarded
+        if self.thread and (self.thread.active or is_resume or turn.rewind_point(request, stored)):
+            digest, limit = request.digest(), min(_RETRIED_RUNS, call.settings.limits.page)
+            with suppress(NotFound, Refused):  # a caller may be allowed to start runs but not to list them
+                for run in await call.ops.runs.of_thread(call.caller, request.thread_id, limit=limit):
+                    if run.metadata.get(_DIGEST) == digest and run.owner == call.caller.user.identity:
+                        is_going = run.status in UNFINISHED and not run.cancel
+                        return run if is_going or run.status == "success" else None
+        return None
+
+    async def _without_echoes(self, values: Json, stored: list[Json]) -> ChatRequest:
+        echoes = Echoes(self.request, values, stored, self.contract)
+        if echoes.undecided:
+            async with aclosing(self._history()) as states:
+                async for state in states:
+                    echoes.compare(state)
+                    if not echoes.undecided:
+                        break
+        return echoes.removed()
+
     async def _resume(self, answers: Json) -> Run | None:
         interrupt_id, answer = next(iter(answers.items()))
         if not is_breakpoint(interrupt_id):
@@ -120,8 +159,10 @@ class Conversation:
         await self.refresh()
         return None
 
-    async def _rewind(self, point: str, changed: Json, stored: list[Json]) -> Run:
-        if fork := await self._state_before(point):
+    async def _rewind(self, request: ChatRequest, point: str, changed: Json, stored: list[Json]) -> Run:
+        fork, after = await self._arrival_of(point)
+        if fork:
+            changed = turn.state_input_at(fork) | changed
             values, removals = wire.plain(fork["values"]), []
             before = stored_messages(values)
         else:  # the thread's history was pruned, or began with this message in place
@@ -130,35 +171,53 @@ class Conversation:
             removals = [
                 {"type": "remove", "id": message["id"], "content": ""} for message in stored[cut + 1 :]
             ]
-        messages = turn.message_input(turn.replayed_messages(self.request, point, before, stored), before)
-        frontend = turn.frontend_input(self.request, values, self.contract)
+        messages = turn.message_input(
+            turn.replayed_messages(request, point, before, after or stored, stored), before
+        )
+        frontend = turn.frontend_input(request, values, self.contract)
         return await self._start(
             input=changed | frontend | {"messages": removals + messages},
             checkpoint_id=fork and fork["checkpoint_id"],
         )
 
-    async def _state_before(self, message_id: str) -> Json | None:
-        """The newest ancestor of the thread's state that lacks the message. Other branches do not count."""
-        call, wanted, before = self.call, None, None
+    async def _arrival_of(self, message_id: str) -> tuple[Json | None, list[Json]]:
+        """The newest ancestor of the thread's state that lacks the message, and the messages of the next one.
+
+        Other branches do not count.
+        """
+        wanted = None
+        after: list[Json] = []
+        async with aclosing(self._history()) as states:
+            async for state in states:
+                if wanted in (None, state["checkpoint_id"]):
+                    messages = stored_messages(wire.plain(state["values"]))
+                    if all(message["id"] != message_id for message in messages):
+                        return state, after
+                    if (wanted := state["parent_checkpoint_id"]) is None:
+                        break
+                    after = messages
+        return None, []
+
+    async def _history(self) -> AsyncGenerator[Json, None]:
+        """The states of all branches, newest first."""
+        call, before = self.call, None
+        limit = min(_HISTORY_PAGE, call.settings.limits.page)
         while page := await call.ops.states.history(
-            call.caller, self.request.thread_id, limit=_HISTORY_PAGE, before=before
+            call.caller, self.request.thread_id, limit=limit, before=before
         ):
             for state in page:
-                if wanted in (None, state["checkpoint_id"]):
-                    if all(m["id"] != message_id for m in stored_messages(wire.plain(state["values"]))):
-                        return state
-                    if (wanted := state["parent_checkpoint_id"]) is None:
-                        return None
+                yield state
             before = page[-1]["checkpoint_id"]
-        return None
 
     async def _start(self, **fields: Any) -> Run:
         fields |= {
             "assistant_id": self.assistant_id,
-            "metadata": {"agui_run_id": self.request.run_id},
+            "metadata": {"agui_run_id": self.request.run_id, _DIGEST: self.request.digest()},
             "stream_subgraphs": True,
             "if_not_exists": "create",
         }
+        if turn.overwrites(fields.get("input") or {}):
+            fields["multitask_strategy"] = "reject"  # in its turn, it would drop what the run before it added
         request = validated(RunRequest.model_validate, fields)
         return await self.call.ops.runs.create(
             self.call.caller, self.request.thread_id, request, modes=STREAM_MODES, whole_state=True

@@ -1,10 +1,12 @@
 """A client's `RunAgentInput`, checked against the protocol's own models."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
 
+from graphdock import wire
 from graphdock.errors import Invalid
 from graphdock.protocols.content import from_binary
 from graphdock.wire import Json
@@ -23,6 +25,11 @@ class ChatRequest:
     parent_run_id: str | None = None
     current: bool = False
     """The client speaks protocol 1.0, so it understands a run's `outcome`."""
+
+    def digest(self) -> str:
+        """The same for a request and its retry. Some clients use one run id for all their requests."""
+        given = (self.run_id, self.messages, self.state, self.forwarded, self.resume)
+        return hashlib.sha256(wire.dumps(given)).hexdigest()[:32]
 
 
 def parse_request(body: Any, always_current: bool = False) -> ChatRequest:

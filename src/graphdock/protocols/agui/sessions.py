@@ -50,7 +50,7 @@ async def get_session(call: Call, session_id: str, agent: str | None = None) -> 
         raise NotFound("Session", session_id)
     messages = [
         {"id": message["id"], "role": message["role"], "content": text, "timestamp": None}
-        for message in stored_messages(conversation.values)
+        for message in conversation.contract.shown_messages(conversation.values) or ()
         if message["role"] in ("user", "assistant") and (text := text_of(message.get("content")))
     ]
     interrupts = [to_outcome(interrupt) for interrupt in conversation.interrupts]

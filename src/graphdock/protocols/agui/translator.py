@@ -69,10 +69,8 @@ class Translator:
         if values is not None:
             self._values = values
         self._show_state(self._contract.shown(self._values))
-        if isinstance(self._values, dict) and "messages" in self._values:
-            self._out.append(
-                {"type": "MESSAGES_SNAPSHOT", "messages": to_client(stored_messages(self._values))}
-            )
+        if (messages := self._contract.shown_messages(self._values)) is not None:
+            self._out.append({"type": "MESSAGES_SNAPSHOT", "messages": to_client(messages)})
         return self._take()
 
     def finish(self, interrupts: list[Json], values: Any = None) -> list[Json]:

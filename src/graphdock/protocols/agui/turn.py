@@ -13,21 +13,36 @@ from graphdock.protocols.agui.contract import CARRIED_APART, Contract
 from graphdock.protocols.agui.interrupts import TurnRefused
 from graphdock.protocols.agui.messages import reasoning_id, to_graph, tool_calls_of
 from graphdock.protocols.agui.request import ChatRequest
-from graphdock.protocols.content import text_of, to_blocks, to_parts
+from graphdock.protocols.content import as_object, text_of, to_blocks, to_parts
 from graphdock.wire import Json
 
+_OVERWRITE = "__overwrite__"
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+
+
+def edited_messages(request: ChatRequest, stored: list[Json]) -> list[Json]:
+    """The request's user messages that the thread has with other content."""
+    by_id = {message["id"]: message for message in stored if message["role"] == "user"}
+    return [
+        message
+        for message in request.messages
+        if message["role"] == "user"
+        and (kept := by_id.get(message["id"]))
+        and not is_same_content(message["content"], kept.get("content"))
+    ]
 
 
 def rewind_point(request: ChatRequest, stored: list[Json]) -> str | None:
     """The id of the user message that the request edits, or asks to have answered again."""
-    by_id = {message["id"]: message for message in stored if message["role"] == "user"}
-    for message in request.messages:
-        kept = by_id.get(message["id"])
-        if kept and message["role"] == "user" and not _same_content(message["content"], kept.get("content")):
-            return str(message["id"])
+    if edited := edited_messages(request, stored):
+        return str(edited[0]["id"])
     last = request.messages[-1]["id"] if request.messages and request.messages[-1]["role"] == "user" else None
-    return last if last in by_id and last != stored[-1]["id"] else None
+    return last if any(m["id"] == last and m["role"] == "user" for m in stored[:-1]) else None
+
+
+def misses_the_answer(request: ChatRequest, stored: list[Json]) -> bool:
+    """Whether the thread ends on an answer that the client has not seen."""
+    return stored[-1]["role"] == "assistant" and all(m["id"] != stored[-1]["id"] for m in request.messages)
 
 
 def unstored_messages(request: ChatRequest, stored: list[Json]) -> list[Json]:
@@ -45,12 +60,20 @@ def unstored_messages(request: ChatRequest, stored: list[Json]) -> list[Json]:
     ]
 
 
-def replayed_messages(request: ChatRequest, point: str, before: list[Json], stored: list[Json]) -> list[Json]:
-    """What to run on a fork that holds `before`: the messages up to `point`, and new ones of the user."""
+def replayed_messages(
+    request: ChatRequest, point: str, before: list[Json], after: list[Json], stored: list[Json]
+) -> list[Json]:
+    """What to run on a fork that holds `before`: the messages up to `point`, and new ones of the user.
+
+    `after` is the thread as `point` came in. What the graph put before `point` later, such as a summary, is left out.
+    """
     missing = unstored_messages(request, before)
     end = next(index for index, message in enumerate(missing) if message["id"] == point) + 1
     known = {message["id"] for message in stored}
-    return missing[:end] + [
+    later = {m["id"] for m in unstored_messages(request, after)} - {
+        m["id"] for m in unstored_messages(request, stored)
+    }
+    return [item for item in missing[:end] if item["id"] not in later] + [
         item for item in missing[end:] if item["role"] == "user" and item["id"] not in known
     ]
 
@@ -92,16 +115,26 @@ def state_input(request: ChatRequest, values: Json, contract: Contract) -> Json:
         offered |= _json_message(request)
     changed = {}
     for key, value in offered.items():
-        if key in CARRIED_APART or not contract.takes(key) or (key in values and _same(value, values[key])):
+        if key in CARRIED_APART or not contract.takes(key) or (key in values and is_same(value, values[key])):
             continue
         kept = values.get(key)
         if key in contract.reduced and kept and isinstance(kept, list) and isinstance(value, list):
             if kept[: len(value)] == value:
                 continue  # an echo from before the last steps
             if value[: len(kept)] == kept:
-                value = {"__overwrite__": value}  # the reducer would add the stored items a second time
+                value = {_OVERWRITE: value}  # the reducer would add the stored items a second time
         changed[key] = value
     return changed
+
+
+def overwrites(given: Json) -> bool:
+    return any(_OVERWRITE in as_object(value) for value in given.values())
+
+
+def state_input_at(fork: Json) -> Json:
+    """The keys that came with the message that is answered again. The state before that message lacks them."""
+    given = next((task["result"] for task in fork["tasks"] if task["name"] == "__start__"), None)
+    return {key: value for key, value in as_object(wire.plain(given)).items() if key not in CARRIED_APART}
 
 
 def frontend_input(request: ChatRequest, values: Json, contract: Contract) -> Json:
@@ -122,12 +155,12 @@ def _are_frontend_tools(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(tool, dict) and "description" in tool for tool in value)
 
 
-def _same(sent: Any, kept: Any) -> bool:
+def is_same(sent: Any, kept: Any) -> bool:
     # JavaScript turns 1.0 into 1, so numbers compare loosely; Python would also take true for 1.
     return bool(sent == kept) and isinstance(sent, bool) == isinstance(kept, bool)
 
 
-def _same_content(sent: str | list[Json], kept: Any) -> bool:
+def is_same_content(sent: str | list[Json], kept: Any) -> bool:
     if sent == kept or to_blocks(sent) == kept:
         return True
     parts = to_parts(kept or "")
