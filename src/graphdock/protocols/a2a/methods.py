@@ -1,5 +1,6 @@
 """The methods of A2A, over `operations`. A task outlives its connection, and any instance can answer for it."""
 
+import hashlib
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -11,6 +12,7 @@ from a2a.utils.errors import TaskNotCancelableError, TaskNotFoundError, Unsuppor
 from graphdock.errors import Conflict, Invalid, NotFound
 from graphdock.operations.requests import RunRequest
 from graphdock.operations.tasks import State, Task
+from graphdock.project.inputs import GraphInput
 from graphdock.protocols import jsonrpc
 from graphdock.protocols.a2a import messages, views
 from graphdock.protocols.a2a.versions import Version, fault, no_push, version_of
@@ -23,6 +25,7 @@ from graphdock.web.responses import Response, Stream
 from graphdock.wire import Json
 
 _PAGE, _LARGEST_PAGE = 50, 100
+_ANSWER_DIGEST = "a2a_answer"
 
 
 async def answer(call: Call, assistant_id: str) -> Response:
@@ -46,6 +49,7 @@ class _Exchange:
         self._version = version
         self._call_id = call_id
         self._history_length: int | None = None
+        self._input: GraphInput | None = None
 
     async def answer(self, method: str, request: Any) -> Response:
         options = getattr(request, "configuration", request)
@@ -98,6 +102,10 @@ class _Exchange:
             fields["metadata"] = messages.to_plain(message.metadata) | messages.to_plain(request.metadata)
         if message.task_id:
             resumed = await self._awaiting(message.task_id, context_id)
+            digest = hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest()[:32]
+            if resumed.run.metadata.get(_ANSWER_DIGEST) == digest:
+                return resumed  # a retry, which would otherwise answer the next question too
+            fields["metadata"] = fields.get("metadata", {}) | {_ANSWER_DIGEST: digest}
             context_id = resumed.run.thread_id
             pending = [interrupt["id"] for interrupt in resumed.result.pending_interrupts()]
             fields["command"] = messages.to_command(message, pending)
@@ -124,10 +132,20 @@ class _Exchange:
             raise fault(UnsupportedOperationError, message)
         return task
 
+    async def _takes(self) -> GraphInput:
+        """A factory is asked once for a whole list, and a task can be read even if it fails."""
+        if self._input is None:
+            [self._input] = await self._ops.inputs.of_each(self._caller, [self._assistant])
+        return self._input
+
     async def _view(self, task: Task) -> Json:
         """With the context's messages as they stand now."""
         values = None
         if self._history_length != 0:
+            if (takes := await self._takes()).fields and not takes.has_messages:
+                # Its messages are its own notes, unless its output has them.
+                task = await self._ops.tasks.with_values(task)
+                return views.task(task, task.result.values, self._history_length)
             thread = task.thread or await self._ops.threads.get(self._caller, task.run.thread_id)
             values = (await self._ops.threads.values(thread, ["messages"])).values
         given = task.run.spec.input
