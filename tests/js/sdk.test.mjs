@@ -7,7 +7,7 @@ import { test as untimed } from "node:test";
 
 import { Client } from "@langchain/langgraph-sdk";
 import { useStream } from "@langchain/langgraph-sdk/react";
-import { StreamController } from "@langchain/langgraph-sdk/stream";
+import { channelProjection, StreamController } from "@langchain/langgraph-sdk/stream";
 import React from "react";
 import Renderer from "react-test-renderer";
 
@@ -139,8 +139,17 @@ for (const transport of ["sse", "websocket"]) {
   test(`the controller of the UI packages answers interrupts and forks over ${transport}`, async () => {
     const controller = new StreamController({ client, assistantId: "interview", transport });
     const shown = () => controller.rootStore.getSnapshot();
-    const asks = (value) => eventually(() => assert.deepEqual([shown().interrupt?.value, shown().isLoading], [value, false]));
-    const reads = (...texts) => eventually(() => assert.deepEqual([shown().messages.map((m) => m.text), shown().isLoading], [texts, false]));
+    // The controller reads two streams. If it is answered before the slower one has brought the last run's end, which
+    // no person is quick enough for, it takes that end for the new run's, and shows a stale state.
+    const { store } = controller.registry.acquire(channelProjection(["lifecycle"], [], { replay: false }));
+    const ends = () => store.getSnapshot().filter((event) => event.params.data.event !== "running").length;
+    let runs = 0;
+    const settles = (read, wanted) => {
+      runs += 1;
+      return eventually(() => assert.deepEqual([read(), shown().isLoading, ends()], [wanted, false, runs]));
+    };
+    const asks = (value) => settles(() => shown().interrupt?.value, value);
+    const reads = (...texts) => settles(() => shown().messages.map((message) => message.text), texts);
     try {
       await controller.submit(says("start"));
       await asks("Your name?");
