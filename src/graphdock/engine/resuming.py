@@ -116,9 +116,7 @@ async def _at_breakpoint(
     run_id: str, root: Any, graph: Any, head: Any, before: Any = None, after: Any = None
 ) -> bool:
     metadata = head.metadata or {}
-    if inside := [
-        task for task in head.tasks if isinstance(task.state, StateSnapshot) and task.state.created_at
-    ]:
+    if inside := [task for task in head.tasks if _was_called_from(task.state, head)]:
         subgraphs = dict(graph.get_subgraphs())
         return any([await _at_breakpoint(run_id, root, subgraphs[task.name], task.state) for task in inside])
     if (metadata.get("run_id"), metadata.get("source")) != (run_id, "loop") or not head.next:
@@ -127,6 +125,13 @@ async def _at_breakpoint(
         return True
     after = after or graph.interrupt_after_nodes
     return bool(after and head.parent_config) and _hits(after, await root.aget_state(head.parent_config))
+
+
+def _was_called_from(state: Any, head: StateSnapshot) -> bool:
+    """A subgraph with its own memory has a state before it is called, too: the end of its last call."""
+    if not isinstance(state, StateSnapshot) or not state.metadata:
+        return False
+    return head.config["configurable"]["checkpoint_id"] in state.metadata.get("parents", {}).values()
 
 
 def _hits(nodes: Any, state: StateSnapshot) -> bool:
