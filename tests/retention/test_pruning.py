@@ -113,3 +113,15 @@ def test_bad_input_is_a_422_that_names_the_field(server):
     ):
         reply = server.http.post(path, json=body)
         assert (reply.status_code, field in reply.json()["detail"]) == (422, True), body
+
+
+def test_a_longer_life_does_not_turn_keep_latest_into_delete(client):
+    thread = client.threads.create(ttl={"ttl": 60, "strategy": "keep_latest"})["thread_id"]
+
+    def after(ttl):
+        client.threads.update(thread, metadata={}, ttl=ttl)
+        shown = client.threads.get(thread, include=["ttl"])["ttl"]
+        return shown["ttl_minutes"], shown["strategy"]
+
+    assert after({"ttl": 1440}) == (1440, "keep_latest")
+    assert after({"ttl": 30, "strategy": "delete"}) == (30, "delete")

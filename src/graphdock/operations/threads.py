@@ -118,9 +118,15 @@ class Threads:
         scope = await self._authorizer.authorize(caller, "threads", "update", value)
         metadata: Any = value["metadata"] or {}
         expiry = self._expiry(request.ttl) if request.ttl else {}
-        return await self._database.write(
-            lambda connection: threads.update(connection, thread_id, scope, metadata, **expiry)
-        )
+
+        async def update(connection: Connection) -> Thread:
+            ttl = expiry
+            if ttl and request.ttl and not request.ttl.strategy:
+                old = await threads.get(connection, thread_id, scope, lock=True)
+                ttl = ttl | {"ttl_strategy": old.ttl_strategy or ttl["ttl_strategy"]}
+            return await threads.update(connection, thread_id, scope, metadata, **ttl)
+
+        return await self._database.write(update)
 
     async def copy(self, caller: Caller, thread_id: str) -> Thread:
         scope = await self.scope(caller, "read", thread_id)
