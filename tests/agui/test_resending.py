@@ -173,6 +173,13 @@ def test_messages_that_neither_schema_names_stay_in_the_graph(server):
     assert run.states()[-1] == {"score": 3} and not run.of("MESSAGES_SNAPSHOT")
     assert server.http.post("/agents/desk/invoke", json=question).json()["response"] == '{"score":3}'
     assert server.http.get(f"/agents/desk/sessions/{question['session_id']}").json()["messages"] == []
+    assert {session["preview"] for session in server.http.get("/agents/desk/sessions").json()} == {None}
+
+
+def test_a_command_that_does_more_than_resume_is_refused(brief):
+    brief.say("twice")
+    run = brief.run(forwardedProps={"command": {"resume": "yes", "goto": "summarise"}})
+    assert (run.end["code"], "command.goto" in run.end["message"]) == ("VALIDATION_ERROR", True)
 
 
 def test_a_stale_tab_is_recognised_past_a_branch_that_was_summarised(brief):

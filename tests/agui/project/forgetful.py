@@ -1,6 +1,6 @@
 """Graphs whose messages are not all the client's: one summarises them, and one keeps them to itself."""
 
-from langchain_core.messages import AIMessage, RemoveMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import interrupt
@@ -27,6 +27,19 @@ def answer(state):
 brief = StateGraph(MessagesState).add_sequence([summarise, answer]).add_edge(START, "summarise")
 
 
+class Counted(MessagesState):
+    count: int
+
+
+def tally(state: Counted, config):
+    if state["messages"][-1].type == "human":
+        return {"messages": [AIMessage(str(config["metadata"].get("a2a_reference_task_ids")))]}
+    return {"count": state["count"] + 1}
+
+
+counter = StateGraph(Counted).add_node(tally).add_edge(START, "tally")
+
+
 class Query(TypedDict):
     topic: str
 
@@ -40,7 +53,7 @@ class Notes(MessagesState, Query, Verdict):
 
 
 def judge(state: Notes):
-    return {"messages": [SystemMessage("house rules"), AIMessage("private notes")], "score": 3}
+    return {"messages": [HumanMessage("house rules"), AIMessage("private notes")], "score": 3}
 
 
 desk = StateGraph(Notes, input_schema=Query, output_schema=Verdict).add_node(judge).add_edge(START, "judge")

@@ -2,6 +2,7 @@
 
 import base64
 import mimetypes
+from collections.abc import Sequence
 from typing import Any
 
 from a2a.types import a2a_pb2 as pb
@@ -19,6 +20,20 @@ from graphdock.wire import Json
 def to_plain(value: Any) -> Any:
     """A protobuf `Struct` or `Value`. It holds every number as a float, so whole ones become integers."""
     return _with_integers(MessageToDict(value))
+
+
+def to_metadata(request: pb.SendMessageRequest) -> Json:
+    message = request.message
+    named = {"a2a_reference_task_ids": message.reference_task_ids, "a2a_extensions": message.extensions}
+    given: Json = to_plain(message.metadata) | to_plain(request.metadata)
+    return given | {name: list(items) for name, items in named.items() if items}
+
+
+def accepts(modes: Sequence[str], media_type: str) -> bool:
+    """Early clients name only the first half of a media type."""
+    kind = media_type.partition("/")[0]
+    names = {mode.partition(";")[0].strip().lower() for mode in modes}
+    return not names or not names.isdisjoint((media_type, kind, f"{kind}/*", "*/*"))
 
 
 def to_input(message: pb.Message, takes: GraphInput) -> Any:

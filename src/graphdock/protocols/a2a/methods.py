@@ -1,13 +1,18 @@
 """The methods of A2A, over `operations`. A task outlives its connection, and any instance can answer for it."""
 
 import hashlib
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 from a2a.types import a2a_pb2 as pb
-from a2a.utils.errors import TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError
+from a2a.utils.errors import (
+    ContentTypeNotSupportedError,
+    TaskNotCancelableError,
+    TaskNotFoundError,
+    UnsupportedOperationError,
+)
 
 from graphdock.errors import Conflict, Invalid, NotFound
 from graphdock.operations.requests import RunRequest
@@ -49,6 +54,7 @@ class _Exchange:
         self._version = version
         self._call_id = call_id
         self._history_length: int | None = None
+        self._text_only = False
         self._input: GraphInput | None = None
 
     async def answer(self, method: str, request: Any) -> Response:
@@ -63,7 +69,7 @@ class _Exchange:
                 return Stream(jsonrpc.awaited(self._call_id, self._outcome(task)))
             case "SendMessage":
                 task = await self._send(request, tokens=True)
-                result = self._version.response({"task": await self._view(task)})
+                result = self._response({"task": await self._view(task)})
             case "SendStreamingMessage":
                 return await self._stream(await self._send(request, tokens=True))
             case "SubscribeToTask":
@@ -97,22 +103,28 @@ class _Exchange:
             raise no_push()
         message, resumed = request.message, None
         context_id = _id("contextId", message.context_id)
-        fields: Json = {"assistant_id": self._assistant.assistant_id}
-        if request.HasField("metadata") or message.HasField("metadata"):
-            fields["metadata"] = messages.to_plain(message.metadata) | messages.to_plain(request.metadata)
+        await self._agree_on_output(request.configuration.accepted_output_modes)
+        metadata = messages.to_metadata(request)
+        fields: Json = {"assistant_id": self._assistant.assistant_id, "metadata": metadata}
         if message.task_id:
             resumed = await self._awaiting(message.task_id, context_id)
             digest = hashlib.sha256(message.SerializeToString(deterministic=True)).hexdigest()[:32]
             if resumed.run.metadata.get(_ANSWER_DIGEST) == digest:
                 return resumed  # a retry, which would otherwise answer the next question too
-            fields["metadata"] = fields.get("metadata", {}) | {_ANSWER_DIGEST: digest}
+            metadata[_ANSWER_DIGEST] = digest
+            if earlier_id := resumed.run.metadata.get(views.FOLLOWS):
+                metadata[views.FOLLOWS] = earlier_id
             context_id = resumed.run.thread_id
             pending = [interrupt["id"] for interrupt in resumed.result.pending_interrupts()]
             fields["command"] = messages.to_command(message, pending)
         else:
-            fields["input"] = messages.to_input(
-                message, await self._ops.inputs.of(self._caller, self._assistant)
-            )
+            takes = await self._ops.inputs.of(self._caller, self._assistant)
+            fields["input"] = messages.to_input(message, takes)
+            if context_id and takes.has_messages and "messages" not in fields["input"]:
+                with suppress(NotFound):
+                    thread = await self._ops.threads.get(self._caller, context_id)
+                    earlier = await self._ops.threads.values(thread, ["messages"])
+                    metadata[views.FOLLOWS] = views.last_message_id(earlier.values)
         run = validated(RunRequest.model_validate, fields)
         try:
             return await self._ops.tasks.start(
@@ -122,6 +134,16 @@ class _Exchange:
             raise NotFound("Context", context_id) from None
         except Conflict:
             raise fault(UnsupportedOperationError, "The context is busy with another message.") from None
+
+    async def _agree_on_output(self, modes: Sequence[str]) -> None:
+        self._text_only = not messages.accepts(modes, "application/json")
+        if not (messages.accepts(modes, "text/plain") or messages.accepts(modes, "text/markdown")) and (
+            self._text_only or (await self._takes()).has_messages
+        ):
+            raise fault(ContentTypeNotSupportedError, "acceptedOutputModes: must include text/plain.")
+
+    def _response(self, response: Json) -> Json:
+        return self._version.response(views.as_text(response) if self._text_only else response)
 
     async def _awaiting(self, task_id: str, context_id: str) -> Task:
         task = await self._get(task_id)
@@ -168,7 +190,7 @@ class _Exchange:
         async with aclosing(self._settled(task)) as waiting:
             async for ended in waiting:
                 shown = ended and views.task(ended, ended.result.values, self._history_length)
-                yield self._version.response({"task": shown}) if shown else None
+                yield self._response({"task": shown}) if shown else None
 
     async def _stream(self, task: Task) -> Response:
         return sse.response(self._frames(task, await self._view(task)))
@@ -203,7 +225,7 @@ class _Exchange:
                 yield b"".join(map(self._frame, updates)) if events else sse.HEARTBEAT
 
     def _frame(self, response: Json) -> bytes:
-        return sse.frame(jsonrpc.success(self._call_id, self._version.response(response)))
+        return sse.frame(jsonrpc.success(self._call_id, self._response(response)))
 
     async def _list(self, request: pb.ListTasksRequest) -> Json:
         size = request.page_size if request.HasField("page_size") else _PAGE

@@ -14,6 +14,8 @@ from graphdock.wire import Json
 
 _ANSWER = "Assistant Response"
 _OUR_ID = "a2a:"
+FOLLOWS = "a2a_follows"
+"""In the metadata of a run that brings no message: the id of the context's last one, which is not its answer."""
 
 
 def card(assistant: Assistant, takes: GraphInput, url: str, *, bearer: bool) -> Json:
@@ -64,9 +66,27 @@ def task(record: Task, values: Any, most: int | None) -> Json:
     return head | {name: items for name, items in optional.items() if items}
 
 
+def last_message_id(values: Any) -> str:
+    return next((said.message_id for said in conversation(values)), "")
+
+
+def as_text(response: Json) -> Json:
+    """For a client that accepts no JSON: the data in a response's artifacts becomes text."""
+    [(kind, body)] = response.items()
+    for artifact in [body["artifact"]] if kind == "artifactUpdate" else body.get("artifacts", ()):
+        artifact["parts"] = [
+            {"text": wire.dumps(part["data"]).decode()} if "data" in part else part
+            for part in artifact["parts"]
+        ]
+    return response
+
+
 def artifacts(record: Task) -> list[Json]:
     if record.state == "completed":
-        answer = answer_of(record.result.values)
+        values = record.result.values
+        if (earlier := record.run.metadata.get(FOLLOWS)) and earlier == last_message_id(values):
+            values = {name: value for name, value in values.items() if name != "messages"}
+        answer = answer_of(values)
         return [_answer(record, {"text": answer} if isinstance(answer, str) else {"data": answer})]
     interrupts = record.result.pending_interrupts() if record.state == "input_required" else ()
     parts = [{"data": {"id": interrupt["id"], "value": interrupt["value"]}} for interrupt in interrupts]

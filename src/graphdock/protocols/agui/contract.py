@@ -43,12 +43,16 @@ class Contract:
     def is_chat(self) -> bool:
         return self.takes("messages") and (not self.own_input_schema or len(self.inputs or ()) == 1)
 
+    @property
+    def shows_messages(self) -> bool:
+        """Not if they are the graph's own: neither its input nor its output."""
+        return self.takes("messages") or "messages" in (self.outputs or ())
+
     def shown_messages(self, values: Any) -> list[Json] | None:
-        """None if the state has no messages, or they are the graph's own: neither its input nor its output."""
-        is_public = self.takes("messages") or "messages" in (self.outputs or ())
+        """None if the state has none to show."""
         return (
             stored_messages(values)
-            if is_public and isinstance(values, dict) and "messages" in values
+            if self.shows_messages and isinstance(values, dict) and "messages" in values
             else None
         )
 

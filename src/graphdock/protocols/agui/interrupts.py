@@ -5,6 +5,7 @@ from typing import Any
 from graphdock import wire
 from graphdock.errors import GraphdockError
 from graphdock.protocols.agui.request import ChatRequest
+from graphdock.protocols.content import as_object
 from graphdock.wire import Json
 
 _BREAKPOINT = "breakpoint:"
@@ -54,10 +55,15 @@ def to_outcome(interrupt: Json) -> Json:
 
 def answers_of(request: ChatRequest, pending: list[Json]) -> Json | None:
     """What the request answers to each interrupt, in either form. None if it is no resume."""
-    command = request.forwarded.get("command")
+    command = as_object(request.forwarded.get("command"))
+    for name in ("update", "goto", "graph"):  # they could reach what the input schema keeps from clients
+        if command.get(name):
+            raise TurnRefused(
+                f"forwardedProps.command.{name} is not supported. Only `resume` is.", "VALIDATION_ERROR"
+            )
     if request.resume:
         answers = {entry["interruptId"]: _answer(entry) for entry in request.resume}
-    elif isinstance(command, dict) and command.get("resume") is not None:
+    elif command.get("resume") is not None:
         answers = _legacy_answers(command, pending)
     else:
         return None

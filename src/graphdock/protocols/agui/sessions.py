@@ -4,6 +4,7 @@ from graphdock import wire
 from graphdock.errors import NotFound
 from graphdock.operations.requests import ThreadSearch
 from graphdock.protocols.agui.agents import AgentRoutes, assistant_of
+from graphdock.protocols.agui.contract import Contract
 from graphdock.protocols.agui.conversation import Conversation
 from graphdock.protocols.agui.interrupts import to_outcome
 from graphdock.protocols.agui.messages import stored_messages
@@ -27,8 +28,10 @@ async def list_sessions(call: Call, agent: str | None = None) -> list[Json]:
     is_default = assistant.owner is None
     metadata = {"graph_id": assistant.graph_id} if is_default else {"assistant_id": assistant.assistant_id}
     search = ThreadSearch(metadata=metadata, limit=min(_MOST_SESSIONS, call.settings.limits.page))
+    async with call.ops.assistants.graph_of(call.caller, assistant) as graph:
+        has_previews = Contract.of(graph).shows_messages
     return [
-        _summary(call, thread) | {"preview": await _preview(call, thread)}
+        _summary(call, thread) | {"preview": await _preview(call, thread) if has_previews else None}
         for thread in await call.ops.threads.search(call.caller, search)
     ]
 
